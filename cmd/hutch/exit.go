@@ -1,0 +1,81 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"syscall"
+	"time"
+)
+
+const (
+	// exitOwnError is the exit code of every error of hutch's own, apart from the codes that programs use.
+	exitOwnError = 125
+	// exitSignalBase plus N is the exit code after signal N, as in a shell.
+	exitSignalBase = 128
+	// repeatGrace covers senders such as timeout(1), which signal a process and then its group.
+	repeatGrace = time.Second
+)
+
+// exitCode is returned by a command that has said all there is to say, and has only its code left to give.
+type exitCode int
+
+func (c exitCode) Error() string { return fmt.Sprintf("exit code %d", int(c)) }
+
+// interruption is the cause of a context that a signal ended.
+type interruption struct{ signal syscall.Signal }
+
+func (i interruption) Error() string { return i.signal.String() }
+func (i interruption) Unwrap() error { return context.Canceled }
+
+// interruptible returns a context that ends at Ctrl-C, SIGTERM or a hang-up. A later signal kills hutch at once.
+func interruptible() context.Context {
+	// Without this, a write to a closed stdout would kill hutch before it has cleaned up.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+
+	ctx, cancel := context.WithCancelCause(context.Background())
+	signals := make(chan os.Signal, 1)
+	signal.Notify(signals, syscall.SIGINT, syscall.SIGTERM)
+	if !signal.Ignored(syscall.SIGHUP) { // as under nohup
+		signal.Notify(signals, syscall.SIGHUP)
+	}
+	go func() {
+		received, _ := (<-signals).(syscall.Signal)
+		cancel(interruption{received})
+		time.Sleep(repeatGrace)
+		signal.Stop(signals)
+	}()
+	return ctx
+}
+
+// interruptedCode returns the exit code for the signal that ended ctx, if one did.
+func interruptedCode(ctx context.Context) (int, bool) {
+	cause, interrupted := errors.AsType[interruption](context.Cause(ctx))
+	return exitSignalBase + int(cause.signal), interrupted
+}
+
+// finish reports a command's error and returns the exit code.
+func finish(ctx context.Context, err error) int {
+	if err == nil {
+		return 0
+	}
+	if code, ok := errors.AsType[exitCode](err); ok {
+		return int(code)
+	}
+	if isClosedStdout(err) {
+		return exitSignalBase + int(syscall.SIGPIPE)
+	}
+	if code, interrupted := interruptedCode(ctx); interrupted && errors.Is(err, context.Canceled) {
+		notify("cancelled")
+		return code
+	}
+	notify("%v", err)
+	return exitOwnError
+}
+
+func isClosedStdout(err error) bool {
+	failed, ok := errors.AsType[*os.PathError](err)
+	return ok && failed.Path == os.Stdout.Name() && errors.Is(err, syscall.EPIPE)
+}

@@ -1,0 +1,61 @@
+package main
+
+import (
+	"encoding"
+	"errors"
+	"fmt"
+	"strconv"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/hutch/hutch/runtime/job"
+)
+
+// sizeFlag is a flag such as --memory 256m.
+func sizeFlag(target *job.Size) pflag.Value { return textFlag[job.Size]{target, target, "size"} }
+
+// durationFlag is a flag such as --timeout 90, 1m30s, 7d or none.
+func durationFlag(target *job.Duration) pflag.Value {
+	return textFlag[job.Duration]{target, target, "duration"}
+}
+
+type textFlag[T job.Size | job.Duration] struct {
+	value  *T
+	parser encoding.TextUnmarshaler
+	kind   string
+}
+
+func (f textFlag[T]) Type() string          { return f.kind }
+func (f textFlag[T]) Set(text string) error { return f.parser.UnmarshalText([]byte(text)) }
+
+func (f textFlag[T]) String() string {
+	if *f.value == 0 {
+		return ""
+	}
+	return fmt.Sprint(*f.value)
+}
+
+// positiveFlag refuses 0, which a Job would take for "the default".
+type positiveFlag[T int | float64] struct{ value *T }
+
+func (f positiveFlag[T]) Type() string   { return "number" }
+func (f positiveFlag[T]) String() string { return fmt.Sprint(*f.value) }
+
+func (f positiveFlag[T]) Set(text string) error {
+	number, err := strconv.ParseFloat(text, 64)
+	if err != nil || number <= 0 {
+		return errors.New("it must be a number above 0")
+	}
+	if float64(T(number)) != number {
+		return errors.New("it must be a whole number")
+	}
+	*f.value = T(number)
+	return nil
+}
+
+func flagNames(cmd *cobra.Command) []string {
+	var names []string
+	cmd.Flags().VisitAll(func(flag *pflag.Flag) { names = append(names, flag.Name) })
+	return names
+}

@@ -1,0 +1,138 @@
+package job
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"math"
+	"os"
+
+	"github.com/hutch/hutch/internal/strictjson"
+)
+
+const (
+	maxSizeVariable = "HUTCH_MAX_JOB_SIZE"
+	// unset marks the plain numbers while a Job is decoded, so that a written 0 can be told from a missing field.
+	unset = math.MinInt32
+)
+
+// MaxSize is the most JSON that one Job may take: 256 MiB, or $HUTCH_MAX_JOB_SIZE. A reader needs to take only one
+// byte more for [Parse] to refuse the Job.
+func MaxSize() (Size, error) {
+	size := 256 * mebibyte
+	if written := os.Getenv(maxSizeVariable); written != "" {
+		if err := size.UnmarshalText([]byte(written)); err != nil {
+			return 0, Invalid("bad_setting", "$%s: %v", maxSizeVariable, err)
+		}
+	}
+	return size, nil
+}
+
+// Parse reads one Job from JSON, and refuses fields that it does not know. It does not call [Job.Validate].
+// With an error it still returns the ID and SessionID, if it could read them.
+func Parse(data []byte) (Job, error) { return ParseOver(nil, data) }
+
+// ParseOver is like [Parse], but fields that data leaves out come from the Job in defaults. Limits, Collect and Env
+// are merged field by field; a list is replaced whole.
+func ParseOver(defaults, data []byte) (Job, error) {
+	var j Job
+	j.Limits.CPUs, j.Limits.Pids, j.Collect.MaxFiles = unset, unset, unset
+	if len(defaults) > 0 {
+		if err := j.decode(defaults); err != nil {
+			return identify(data), fmt.Errorf("in the defaults: %w", err)
+		}
+	}
+	base := j
+	// The decoder would write a list's entries over the old ones, and mix their fields.
+	j.Files, j.Mounts, j.Cases = nil, nil, nil
+	j.Code, j.Command, j.Stdin, j.StdinBase64 = "", nil, "", nil
+	if err := j.decode(data); err != nil {
+		return identify(data), err
+	}
+	j.inherit(base)
+	for _, err := range []error{
+		settle(&j.Limits.CPUs, "limits.cpus"), settle(&j.Limits.Pids, "limits.pids"), settle(&j.Collect.MaxFiles, "collect.max_files"),
+	} {
+		if err != nil {
+			return identify(data), err
+		}
+	}
+	return j, nil
+}
+
+func (j *Job) decode(data []byte) error {
+	limit, err := MaxSize()
+	if err != nil {
+		return err
+	}
+	if Size(len(data)) > limit {
+		return Invalid("job_too_large", "the job is more than %v of JSON: pass large inputs as files[].source, or raise $%s", limit, maxSizeVariable)
+	}
+	if problem := strictjson.Decode(data, j); problem != nil {
+		return Invalid(problem.Reason, "%s", problem.Message)
+	}
+	return nil
+}
+
+// inherit takes from base what was set aside while decoding. Fields that exclude each other go together.
+func (j *Job) inherit(base Job) {
+	if j.Code == "" && j.Command == nil {
+		j.Code, j.Command = base.Code, base.Command
+	}
+	if j.Stdin == "" && j.StdinBase64 == nil {
+		j.Stdin, j.StdinBase64 = base.Stdin, base.StdinBase64
+	}
+	if j.Files == nil {
+		j.Files = base.Files
+	}
+	if j.Mounts == nil {
+		j.Mounts = base.Mounts
+	}
+	if j.Cases == nil {
+		j.Cases = base.Cases
+	}
+}
+
+func settle[T int | float64](number *T, field string) error {
+	switch *number {
+	case 0:
+		return badField(field, "%v", errZero)
+	case unset:
+		*number = 0
+	}
+	return nil
+}
+
+// identify reads the ID and SessionID of a Job that is refused, as far as its JSON is sound.
+func identify(data []byte) Job {
+	var j Job
+	decoder := json.NewDecoder(bytes.NewReader(bytes.TrimPrefix(data, []byte("\ufeff"))))
+	decoder.UseNumber()
+	if opening, err := decoder.Token(); err != nil || opening != json.Delim('{') {
+		return j
+	}
+	for decoder.More() {
+		key, err := decoder.Token()
+		if err != nil {
+			break
+		}
+		var target any = new(ignored)
+		switch key {
+		case "id":
+			target = &j.ID
+		case "session_id":
+			target = &j.SessionID
+		}
+		if decoder.Decode(target) != nil {
+			break
+		}
+	}
+	if !isID(j.ID) {
+		j.ID = nil
+	}
+	return j
+}
+
+type ignored struct{}
+
+func (*ignored) UnmarshalJSON([]byte) error { return nil }
