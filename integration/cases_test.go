@@ -1,0 +1,89 @@
+package integration
+
+import (
+	"maps"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/BurntSushi/toml"
+)
+
+// caseStep is a Job and what must come of it. Beside the keys of [want], max_seconds catches a hang.
+type caseStep struct {
+	Job    fields
+	Repeat map[string]int // Multiplies text fields of the Job.
+	Expect want
+}
+
+// tableCase is one step in a sandbox of its own, or several in a session that is created with the given flags.
+type tableCase struct {
+	Name string
+	caseStep
+	Session []string
+	Step    []caseStep
+}
+
+// TestCases runs every table in testdata/cases down both paths, as TestCases/TABLE/PATH/NAME.
+func TestCases(t *testing.T) {
+	t.Parallel()
+	tables := glob("testdata/cases/*.toml")
+	if len(tables) == 0 {
+		t.Fatal("testdata/cases holds no table")
+	}
+	for _, path := range tables {
+		t.Run(strings.TrimSuffix(filepath.Base(path), ".toml"), func(t *testing.T) {
+			t.Parallel()
+			var table struct{ Case []tableCase }
+			_, err := toml.DecodeFile(path, &table)
+			check(t, err)
+			eachPath(t, []string{"base", "python"}, func(t *testing.T, h *home, _ runner) { runTable(t, h, table.Case) })
+		})
+	}
+}
+
+func runTable(t *testing.T, h *home, cases []tableCase) {
+	var shared *batch
+	if strings.HasSuffix(t.Name(), "/batch") {
+		shared = h.startBatch()
+	}
+	for _, c := range cases {
+		t.Run(c.Name, func(t *testing.T) {
+			h := h.in(t)
+			run := func(j any) result { return h.run(j) }
+			if shared != nil {
+				run = shared.in(t).run
+			}
+			if c.Step == nil {
+				c.check(t, run, nil)
+				return
+			}
+			inSession := fields{"session_id": h.session(c.Session...)}
+			for _, step := range c.Step {
+				step.check(t, run, inSession)
+			}
+		})
+	}
+}
+
+func (s caseStep) check(t *testing.T, run func(any) result, extra fields) {
+	t.Helper()
+	j, expected := maps.Clone(s.Job), maps.Clone(s.Expect)
+	maps.Copy(j, extra)
+	for field, times := range s.Repeat {
+		j[field] = strings.Repeat(j[field].(string), times)
+	}
+	began := time.Now()
+	r := run(j)
+	if r.Reason == "image_missing" && expected["reason"] != r.Reason {
+		unfit(t, "%s, or \"make images\" for the tests", r.Message)
+	}
+	if seconds, ok := expected["max_seconds"].(int64); ok {
+		delete(expected, "max_seconds")
+		if took := time.Since(began); took > slow(time.Duration(seconds)*time.Second) {
+			t.Errorf("took %v, as if it had hung", took)
+		}
+	}
+	r.expect(t, expected)
+}
