@@ -1,0 +1,120 @@
+package main
+
+import (
+	"bytes"
+	"fmt"
+	"os/exec"
+	"slices"
+	"syscall"
+	"time"
+)
+
+// side is one way to do a benchmark's work.
+type side struct {
+	name string
+	// run does the work once and checks its outcome. Build it from measure, timed or inParallel.
+	run func() (sample, error)
+	// atMost is, on a peer, the target for hutch's time divided by the peer's. 0 is none.
+	atMost float64
+	// maxMemory is the target for this side's peak memory, in bytes. 0 is none.
+	maxMemory int64
+}
+
+// sample is the cost of doing the work once. What is not known is 0.
+type sample struct {
+	wall, cpu time.Duration
+	memory    int64
+}
+
+// summary holds a side's median times and its highest peak of memory.
+type summary struct {
+	side
+	sample
+}
+
+// interleave lets the sides take turns, and each go first in turn, so that a busy moment costs them all alike.
+func interleave(sides []side, rounds int) ([]summary, error) {
+	samples := make([][]sample, len(sides))
+	for round := range rounds + 1 {
+		for turn := range sides {
+			i := (round + turn) % len(sides)
+			s, err := sides[i].run()
+			if err != nil {
+				return nil, fmt.Errorf("%s: %w", sides[i].name, err)
+			}
+			samples[i] = append(samples[i], s)
+		}
+	}
+	summaries := make([]summary, len(sides))
+	for i := range sides {
+		summaries[i] = summary{sides[i], summarize(samples[i][1:])}
+	}
+	return summaries, nil
+}
+
+func summarize(samples []sample) sample {
+	var walls, cpus []time.Duration
+	var peak int64
+	for _, s := range samples {
+		walls, cpus, peak = append(walls, s.wall), append(cpus, s.cpu), max(peak, s.memory)
+	}
+	return sample{median(walls), median(cpus), peak}
+}
+
+func median(values []time.Duration) time.Duration {
+	slices.Sort(values)
+	return (values[(len(values)-1)/2] + values[len(values)/2]) / 2
+}
+
+// measure runs commands one after another. Each must exit with 0. CPU time and memory cover the children that a
+// command waited for, and memory is that of the largest single process.
+func measure(commands ...*exec.Cmd) (total sample, err error) {
+	for _, cmd := range commands {
+		var stderr bytes.Buffer
+		if cmd.Stderr == nil {
+			cmd.Stderr = &stderr
+		}
+		began := time.Now()
+		if err := cmd.Run(); err != nil {
+			return sample{}, fmt.Errorf("%.300s: %w: %.2000s", cmd, err, &stderr)
+		}
+		total.wall += time.Since(began)
+		total.cpu += cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime()
+		total.memory = max(total.memory, cmd.ProcessState.SysUsage().(*syscall.Rusage).Maxrss<<10)
+	}
+	return total, nil
+}
+
+// timed measures work that is no command.
+func timed(work func() error) (sample, error) {
+	began := time.Now()
+	err := work()
+	return sample{wall: time.Since(began)}, err
+}
+
+// inParallel measures count commands, of which width run at a time.
+func inParallel(width, count int, command func(i int) *exec.Cmd) (total sample, err error) {
+	type outcome struct {
+		sample
+		err error
+	}
+	slots, outcomes := make(chan struct{}, width), make(chan outcome, count)
+	began := time.Now()
+	for i := range count {
+		slots <- struct{}{}
+		go func() {
+			s, err := measure(command(i))
+			outcomes <- outcome{s, err}
+			<-slots
+		}()
+	}
+	for range count {
+		o := <-outcomes
+		total.cpu, total.memory = total.cpu+o.cpu, max(total.memory, o.memory)
+		if err == nil {
+			err = o.err
+		}
+	}
+	total.wall = time.Since(began)
+	return total, err
+}
