@@ -1,0 +1,140 @@
+package policy
+
+import (
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/hutch/hutch/runtime/job"
+)
+
+// CheckPaths refuses a Job that names a host path outside the allowed folders. It returns the Job with the links in
+// its host paths resolved, and that is the one to run.
+func CheckPaths(j job.Job, allowed []string) (job.Job, error) {
+	resolved := resolveHostPaths(j)
+	named := sources(j)
+	if isProfileFile(j.Seccomp) {
+		named = append(named, j.Seccomp)
+	}
+	for _, path := range named {
+		if !within(path, allowed) {
+			return j, job.Invalid("path_not_allowed", "the host path %q is outside every --allow-path: the operator can allow it with --allow-path DIR", path)
+		}
+	}
+	for _, path := range append(sources(resolved), resolved.Seccomp) {
+		// A link may have been swapped between the two looks.
+		if filepath.IsAbs(path) && !below(path, allowed) {
+			return j, job.Invalid("path_not_allowed", "a host path changed while it was checked: try again")
+		}
+	}
+	return resolved, nil
+}
+
+func (p *Policy) limitsPaths() bool { return p.Paths != nil || p.WritablePaths != nil }
+
+func (p *Policy) checkHostPaths(j job.Job) error {
+	if !p.limitsPaths() {
+		return nil
+	}
+	for _, path := range sources(j) {
+		if err := p.checkReadable(path); err != nil {
+			return err
+		}
+	}
+	for _, mount := range j.Mounts {
+		if mount.Writable && !within(mount.Source, p.WritablePaths) {
+			return notAllowed("writable mount of", mount.Source, p.WritablePaths)
+		}
+	}
+	return nil
+}
+
+func (p *Policy) checkReadable(path string) error {
+	if readable := slices.Concat(p.Paths, p.WritablePaths); p.limitsPaths() && !within(path, readable) {
+		return notAllowed("host path", path, readable)
+	}
+	return nil
+}
+
+// checkProfile goes by the list of profiles. Without one, a profile's file is a host path like any other.
+func (p *Policy) checkProfile(profile string) error {
+	switch {
+	case !isProfileFile(profile):
+		return listed("seccomp profile", profile, p.Seccomp)
+	case p.Seccomp == nil:
+		return p.checkReadable(profile)
+	case !within(profile, slices.DeleteFunc(slices.Clone(p.Seccomp), func(name string) bool { return !isProfileFile(name) })):
+		return notAllowed("seccomp profile", profile, p.Seccomp)
+	}
+	return nil
+}
+
+func isProfileFile(profile string) bool {
+	return profile != "" && profile != "default" && profile != "strict"
+}
+
+func sources(j job.Job) []string {
+	var paths []string
+	for _, input := range j.Files {
+		if input.Source != "" {
+			paths = append(paths, input.Source)
+		}
+	}
+	for _, mount := range j.Mounts {
+		paths = append(paths, mount.Source)
+	}
+	return paths
+}
+
+func resolveHostPaths(j job.Job) job.Job {
+	j.Files, j.Mounts = slices.Clone(j.Files), slices.Clone(j.Mounts)
+	for i, input := range j.Files {
+		if input.Source == "" {
+			continue
+		}
+		if input.Path == "" {
+			j.Files[i].Path = filepath.Base(input.Source) // the name of the link, not of its target
+		}
+		j.Files[i].Source = resolve(input.Source)
+	}
+	for i, mount := range j.Mounts {
+		j.Mounts[i].Source = resolve(mount.Source)
+	}
+	if isProfileFile(j.Seccomp) {
+		j.Seccomp = resolve(j.Seccomp)
+	}
+	return j
+}
+
+// resolve returns an absolute path without links. What does not exist is kept as it is written, so that a refusal
+// tells nobody whether a file outside the allowed folders exists.
+func resolve(path string) string {
+	// Links go first: making the path absolute would fold "link/.." away.
+	if target, err := filepath.EvalSymlinks(path); err == nil {
+		path = target
+	}
+	path, err := filepath.Abs(path)
+	if err != nil {
+		return ""
+	}
+	for existing, rest := path, ""; ; existing, rest = filepath.Dir(existing), filepath.Join(filepath.Base(existing), rest) {
+		if target, err := filepath.EvalSymlinks(existing); err == nil {
+			return filepath.Join(target, rest)
+		}
+		if existing == "/" {
+			return path
+		}
+	}
+}
+
+func within(path string, folders []string) bool { return below(resolve(path), folders) }
+
+func below(resolved string, folders []string) bool {
+	return resolved != "" && slices.ContainsFunc(folders, func(folder string) bool {
+		if folder == "" {
+			return false
+		}
+		folder = resolve(folder)
+		return folder != "" && strings.HasPrefix(resolved+"/", strings.TrimSuffix(folder, "/")+"/")
+	})
+}
