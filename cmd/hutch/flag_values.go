@@ -36,7 +36,22 @@ func (f textFlag[T]) String() string {
 	return fmt.Sprint(*f.value)
 }
 
-// positiveFlag refuses 0, which a Job would take for "the default".
+// limitFlag makes a size or a duration refuse zero, which a Job would take for "the default".
+func limitFlag(value pflag.Value) pflag.Value { return nonZeroFlag{value} }
+
+type nonZeroFlag struct{ pflag.Value }
+
+func (f nonZeroFlag) Set(text string) error {
+	if err := f.Value.Set(text); err != nil || f.String() != "" {
+		return err
+	}
+	if f.Type() == "duration" {
+		return errors.New(`it must be more than 0; write "none" for no limit`)
+	}
+	return errors.New("it must be more than 0")
+}
+
+// positiveFlag is a count or a share above 0.
 type positiveFlag[T int | float64] struct{ value *T }
 
 func (f positiveFlag[T]) Type() string   { return "number" }
