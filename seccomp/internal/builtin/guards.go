@@ -1,0 +1,58 @@
+package builtin
+
+import (
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/hutch/hutch/seccomp/internal/rule"
+)
+
+// WithFallbacks returns t with ENOSYS for the optional calls that it would refuse without naming them. Any other answer
+// to clone3, for one, would stop glibc from starting threads.
+func WithFallbacks(t rule.Table) rule.Table {
+	if t.Otherwise.Kind == rule.Allow {
+		return t
+	}
+	fallbacks := rule.NewTable()
+	for name := range strings.FieldsSeq(optional) {
+		if len(t.Calls[name]) == 0 {
+			fallbacks.Add([]string{name}, rule.New(rule.Absent))
+		}
+	}
+	return fallbacks.Over(t)
+}
+
+// ListenerGuard keeps a job from answering its own denials. Once hutch's listener is closed the kernel would accept
+// another, and that one could tell each denied call to continue.
+func ListenerGuard() rule.Table {
+	const flag = unix.SECCOMP_FILTER_FLAG_NEW_LISTENER
+	t := rule.NewTable()
+	t.Add([]string{"seccomp"}, rule.New(rule.Denied, rule.Bits(1, flag, flag)))
+	return t
+}
+
+// SetIDGuard denies every way to give a file the setuid or setgid bit. mkdir ignores both.
+func SetIDGuard() rule.Table {
+	t := rule.NewTable()
+	for _, bit := range []uint64{unix.S_ISUID, unix.S_ISGID} {
+		t.Add([]string{"chmod", "fchmod", "creat", "mknod"}, rule.New(rule.Denied, rule.Bits(1, bit, bit)))
+		t.Add([]string{"fchmodat", "fchmodat2", "mknodat"}, rule.New(rule.Denied, rule.Bits(2, bit, bit)))
+		// Without one of these flags the mode is unused, and its register may hold anything.
+		for _, flag := range []uint64{unix.O_CREAT, unix.O_TMPFILE &^ unix.O_DIRECTORY} {
+			t.Add([]string{"open"}, rule.New(rule.Denied, rule.Bits(1, flag, flag), rule.Bits(2, bit, bit)))
+			t.Add([]string{"openat"}, rule.New(rule.Denied, rule.Bits(2, flag, flag), rule.Bits(3, bit, bit)))
+		}
+	}
+	// These take the mode from memory.
+	t.Add([]string{"openat2", "io_uring_setup"}, rule.New(rule.Absent))
+	return t
+}
+
+// TemplateAdditions is what a warm interpreter's child needs to enter its sandbox, before it loads the job's filter.
+func TemplateAdditions() rule.Table {
+	t := rule.NewTable()
+	allow(t, "setns")
+	allow(t, "unshare", rule.Int(0, unix.CLONE_NEWCGROUP))
+	return t
+}
