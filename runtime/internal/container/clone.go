@@ -1,0 +1,75 @@
+package container
+
+import (
+	"fmt"
+	"os"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/hutch/hutch/runtime/internal/guest"
+)
+
+// Clone makes a sandbox on the detached mount root, with the walls of this container but namespaces of its own. Only
+// the user namespace is shared.
+func (c *Container) Clone(root *os.File, shmBytes int64) (*guest.Guest, error) {
+	clone, err := c.Guest.Clone(cloneActions(root, shmBytes))
+	if err != nil {
+		return nil, err
+	}
+	if err := checkClone(c.Guest.PID, clone.PID); err != nil {
+		_ = clone.Close()
+		return nil, fmt.Errorf("a warm sandbox is not confined: %w", err)
+	}
+	return clone, nil
+}
+
+// cloneActions builds the new root beside the template's, since the kernel gives a new /proc only to a namespace that
+// can still see one. Sources are the template's, and targets are relative to the new root.
+func cloneActions(root *os.File, shmBytes int64) []guest.Action {
+	const anyFolder = "/dev/pts"
+	bind := func(path string, flags int) guest.Action {
+		return guest.Action{Kind: guest.Mount, Source: path, Target: "." + path, Flags: unix.MS_BIND | flags}
+	}
+	actions := []guest.Action{
+		{Kind: guest.Attach, Target: anyFolder, Tree: root},
+		{Kind: guest.Enter, Target: anyFolder},
+		bind("/dev", 0),
+		bind("/sys", unix.MS_REC),
+	}
+	for _, device := range devices {
+		actions = append(actions, bind("/dev/"+device, 0))
+	}
+	for _, mount := range privateMounts(shmBytes) {
+		flags, data := splitOptions(mount.Options)
+		actions = append(actions, guest.Action{Kind: guest.Mount, Source: mount.Source, Target: "." + mount.Destination, Type: mount.Type, Flags: flags, Data: data})
+	}
+	actions = append(actions, guest.Action{Kind: guest.Pivot, Target: "/"})
+	for name, value := range networkSysctls {
+		actions = append(actions, guest.Action{Kind: guest.Write, Target: "/proc/sys/" + strings.ReplaceAll(name, ".", "/"), Data: value})
+	}
+	for _, path := range readOnlyPaths {
+		actions = append(actions, guest.Action{Kind: guest.ReadOnly, Target: path})
+	}
+	for _, path := range maskedPaths {
+		actions = append(actions, guest.Action{Kind: guest.Mask, Target: path})
+	}
+	return actions
+}
+
+func splitOptions(options []string) (flags int, data string) {
+	var rest []string
+	for _, option := range options {
+		switch option {
+		case "nosuid":
+			flags |= unix.MS_NOSUID
+		case "nodev":
+			flags |= unix.MS_NODEV
+		case "noexec":
+			flags |= unix.MS_NOEXEC
+		default:
+			rest = append(rest, option)
+		}
+	}
+	return flags, strings.Join(rest, ",")
+}

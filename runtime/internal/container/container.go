@@ -1,0 +1,116 @@
+// Package container raises a sandbox's walls: through libcontainer for a cold start, and as mount actions for a clone.
+package container
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"slices"
+
+	_ "github.com/opencontainers/cgroups/devices" // libcontainer refuses to start without its device rules
+	"github.com/opencontainers/runc/libcontainer"
+	"github.com/opencontainers/runc/libcontainer/configs"
+	_ "github.com/opencontainers/runc/libcontainer/nsenter" // makes the namespaces before the Go runtime starts
+	"github.com/opencontainers/runc/libcontainer/specconv"
+	specs "github.com/opencontainers/runtime-spec/specs-go"
+	"golang.org/x/sys/unix"
+
+	"github.com/hutch/hutch/internal/host"
+	"github.com/hutch/hutch/runtime/internal/guest"
+)
+
+// Config describes one container.
+type Config struct {
+	// StateDir is for libcontainer. Every thread must see it.
+	StateDir string
+	// Root is the mounted overlay, as the calling thread sees it.
+	Root       string
+	CgroupPath string
+	ShmBytes   int64
+}
+
+// Container is a running guest.
+type Container struct {
+	Guest     *guest.Guest
+	container *libcontainer.Container
+	process   *libcontainer.Process
+}
+
+// Init never returns in a process that libcontainer started to set up a container.
+func Init() {
+	if len(os.Args) > 1 && os.Args[1] == "init" && os.Getenv("_LIBCONTAINER_INITPIPE") != "" {
+		libcontainer.Init()
+	}
+}
+
+// Start starts a guest. Call it on the thread whose mount namespace holds the root, which it changes for good.
+func Start(config Config) (*Container, error) {
+	// The guest inherits this thread's keyring. One made by libcontainer would count against a quota that all sandboxes share.
+	if _, err := unix.KeyctlInt(unix.KEYCTL_JOIN_SESSION_KEYRING, 0, 0, 0, 0); err != nil && !errors.Is(err, unix.ENOSYS) {
+		return nil, fmt.Errorf("leave the caller's keyring: %w", err)
+	}
+	converted, err := convert(config)
+	if err != nil {
+		return nil, fmt.Errorf("describe the container: %w", err)
+	}
+	created, err := libcontainer.Create(config.StateDir, "container", converted)
+	if err != nil {
+		return nil, fmt.Errorf("create the container: %w", err)
+	}
+	control, theirs, err := guest.NewSocket()
+	if err != nil {
+		return nil, errors.Join(err, created.Destroy())
+	}
+	defer theirs.Close()
+	process := &libcontainer.Process{
+		Args: []string{"/proc/self/exe", guest.Argument}, Env: []string{"HOME=/"}, Cwd: "/", ExtraFiles: []*os.File{theirs}, Init: true,
+	}
+	if err := created.Run(process); err != nil {
+		return nil, errors.Join(fmt.Errorf("start the container: %w", err), control.Close(), created.Destroy())
+	}
+	pid, _ := process.Pid()
+	return &Container{Guest: guest.Connect(control, pid), container: created, process: process}, nil
+}
+
+// Close kills everything inside and waits for that. Nothing inside may be frozen.
+func (c *Container) Close() error {
+	err := c.Guest.Close()
+	// The guest would exit by itself, unless something has stopped it. Its exit status says nothing.
+	_ = c.process.Signal(unix.SIGKILL)
+	_, _ = c.process.Wait()
+	return errors.Join(err, c.container.Destroy())
+}
+
+func convert(config Config) (*configs.Config, error) {
+	ids := []specs.LinuxIDMapping{{ContainerID: 0, HostID: uint32(host.SandboxIDBase()), Size: host.IDCount}}
+	sysctls := maps.Clone(userSysctls)
+	maps.Copy(sysctls, networkSysctls)
+	spec := &specs.Spec{
+		Root:     &specs.Root{Path: config.Root},
+		Hostname: Hostname,
+		Mounts:   slices.Concat(fixedMounts(), privateMounts(config.ShmBytes)),
+		Process: &specs.Process{
+			NoNewPrivileges: true,
+			Capabilities:    &specs.LinuxCapabilities{Bounding: guestCapabilities, Permitted: guestCapabilities, Effective: guestCapabilities},
+		},
+		Linux: &specs.Linux{
+			Namespaces: []specs.LinuxNamespace{
+				{Type: specs.UserNamespace}, {Type: specs.MountNamespace}, {Type: specs.PIDNamespace}, {Type: specs.NetworkNamespace},
+				{Type: specs.IPCNamespace}, {Type: specs.UTSNamespace}, {Type: specs.CgroupNamespace},
+			},
+			UIDMappings:   ids,
+			GIDMappings:   ids,
+			CgroupsPath:   config.CgroupPath,
+			MaskedPaths:   maskedPaths,
+			ReadonlyPaths: readOnlyPaths,
+			Sysctl:        sysctls,
+		},
+	}
+	converted, err := specconv.CreateLibcontainerConfig(&specconv.CreateOpts{Spec: spec, NoNewKeyring: true, RootlessCgroups: host.Rootless()})
+	if err != nil {
+		return nil, err
+	}
+	converted.Rlimits = resourceLimits()
+	return converted, nil
+}

@@ -1,0 +1,104 @@
+package container
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/opencontainers/runc/libcontainer/configs"
+	specs "github.com/opencontainers/runtime-spec/specs-go"
+	"golang.org/x/sys/unix"
+)
+
+// The tables here serve both a cold start, through libcontainer, and a clone of a template.
+
+// Hostname is every sandbox's name.
+const Hostname = "hutch"
+
+// SharedDir is where the host may attach a read-only folder with drivers and FIFOs.
+const SharedDir = "/dev/hutch"
+
+// RootCapabilities are those of a job that runs as root.
+const RootCapabilities uint64 = 1<<unix.CAP_CHOWN | 1<<unix.CAP_DAC_OVERRIDE | 1<<unix.CAP_FOWNER | 1<<unix.CAP_FSETID |
+	1<<unix.CAP_SETUID | 1<<unix.CAP_SETGID | 1<<unix.CAP_KILL
+
+// TemplateCapabilities let a warm interpreter's child enter a sandbox and then give them up.
+const TemplateCapabilities = RootCapabilities | 1<<unix.CAP_SETPCAP | 1<<unix.CAP_SYS_ADMIN | 1<<unix.CAP_SYS_CHROOT
+
+// guestCapabilities hold in the sandbox's user namespace only.
+var guestCapabilities = []string{
+	"CAP_CHOWN", "CAP_DAC_OVERRIDE", "CAP_FOWNER", "CAP_FSETID", "CAP_SETUID", "CAP_SETGID", "CAP_KILL",
+	"CAP_SETPCAP", "CAP_SYS_ADMIN", "CAP_SYS_CHROOT", "CAP_NET_ADMIN",
+}
+
+// maskedPaths tell of the host's memory, hardware or other users.
+var maskedPaths = []string{
+	"/proc/acpi", "/proc/asound", "/proc/cmdline", "/proc/config.gz", "/proc/interrupts", "/proc/kallsyms", "/proc/kcore",
+	"/proc/key-users", "/proc/keys", "/proc/latency_stats", "/proc/modules", "/proc/sched_debug", "/proc/scsi",
+	"/proc/timer_list", "/proc/timer_stats",
+}
+
+var readOnlyPaths = []string{"/proc/bus", "/proc/fs", "/proc/irq", "/proc/sys", "/proc/sysrq-trigger"}
+
+// devices are those that libcontainer binds into /dev.
+var devices = []string{"null", "zero", "full", "random", "urandom", "tty"}
+
+// userSysctls keep one sandbox from using up the host's allowance, which all of them draw on.
+var userSysctls = map[string]string{"user.max_inotify_instances": "8", "user.max_inotify_watches": "8192"}
+
+var networkSysctls = map[string]string{"net.ipv4.ip_unprivileged_port_start": "0"}
+
+// privateMounts are the file systems that no two sandboxes share.
+func privateMounts(shmBytes int64) []specs.Mount {
+	mount := func(kind, path string, options ...string) specs.Mount {
+		return specs.Mount{Source: kind, Type: kind, Destination: path, Options: options}
+	}
+	return []specs.Mount{
+		mount("proc", "/proc", "nosuid", "nodev", "noexec"),
+		mount("devpts", "/dev/pts", "nosuid", "noexec", "newinstance", "ptmxmode=0666", "mode=0620", "gid=5", "max=64"),
+		mount("tmpfs", "/dev/shm", "nosuid", "nodev", "noexec", "mode=1777",
+			fmt.Sprint("size=", shmBytes), fmt.Sprint("nr_inodes=", shmBytes/4096)),
+		mount("mqueue", "/dev/mqueue", "nosuid", "nodev", "noexec"),
+	}
+}
+
+// fixedMounts are read-only, so a clone can share the template's. Of /sys, programs need only the list of processors.
+func fixedMounts() []specs.Mount {
+	small := func(path string, options ...string) specs.Mount {
+		options = append(options, "ro", "nosuid", "noexec", "mode=755", "size=64k")
+		return specs.Mount{Source: "tmpfs", Type: "tmpfs", Destination: path, Options: options}
+	}
+	const processors = "/sys/devices/system/cpu"
+	return []specs.Mount{
+		small("/dev"),
+		small(SharedDir, "nodev"),
+		small("/sys", "nodev"),
+		{Source: processors, Type: "bind", Destination: processors, Options: []string{"bind", "ro", "nosuid", "nodev", "noexec"}},
+	}
+}
+
+// resourceLimits are set because the rest would be inherited from whoever started hutch. None can pass hutch's own.
+func resourceLimits() []configs.Rlimit {
+	limit := func(resource int, soft, hard uint64) configs.Rlimit {
+		var own unix.Rlimit
+		if unix.Getrlimit(resource, &own) == nil {
+			hard = min(hard, own.Max)
+		}
+		return configs.Rlimit{Type: resource, Soft: min(soft, hard), Hard: hard}
+	}
+	return []configs.Rlimit{
+		// 0 would still run a core_pattern program on the host; 1 stops that too.
+		limit(unix.RLIMIT_CORE, 1, 1),
+		limit(unix.RLIMIT_NOFILE, 4096, 16384),
+		limit(unix.RLIMIT_STACK, 8<<20, unix.RLIM_INFINITY),
+		limit(unix.RLIMIT_MEMLOCK, 64<<10, 64<<10),
+		limit(unix.RLIMIT_SIGPENDING, 1024, 1024),
+		limit(unix.RLIMIT_NICE, 0, 0),
+		limit(unix.RLIMIT_RTPRIO, 0, 0),
+	}
+}
+
+// Reserved reports whether a path inside lies on a file system of the sandbox's own.
+func Reserved(path string) bool {
+	first, _, _ := strings.Cut(strings.TrimPrefix(path, "/"), "/")
+	return first == "proc" || first == "dev" || first == "sys"
+}

@@ -1,0 +1,170 @@
+// PID 1 of a sandbox. It takes over before the Go runtime starts: it needs no package initialiser, and a process with
+// one thread may fork.
+#define _GNU_SOURCE
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <sched.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/signalfd.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "guest.h"
+
+enum { CHILD_SIGNAL_FD = CONTROL_FD + 1, MAX_STEPS = 64 };
+
+// The steps whose first process is alive, each with the socket that awaits its exit.
+static struct {
+	pid_t pid;
+	int events;
+} steps[MAX_STEPS];
+
+void hutch_send_event(int socket, struct event event, int fd, const uint64_t *pass)
+{
+	_Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof fd)] = {0};
+	struct iovec body = {&event, sizeof event};
+	struct msghdr message = {.msg_iov = &body, .msg_iovlen = 1};
+	if (fd >= 0) {
+		message.msg_control = control;
+		message.msg_controllen = sizeof control;
+		struct cmsghdr *header = CMSG_FIRSTHDR(&message);
+		*header = (struct cmsghdr){.cmsg_len = CMSG_LEN(sizeof fd), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS};
+		memcpy(CMSG_DATA(header), &fd, sizeof fd);
+	}
+	syscall(SYS_sendmsg, socket, &message, MSG_NOSIGNAL | MSG_DONTWAIT, pass ? pass[0] : 0, pass ? pass[1] : 0);
+}
+
+char *hutch_map_details(const struct request *request, long *size)
+{
+	*size = lseek(request->details, 0, SEEK_END);
+	char *details = mmap(NULL, *size, PROT_READ, MAP_PRIVATE, request->details, 0);
+	return details == MAP_FAILED ? NULL : details;
+}
+
+char *hutch_next_string(char **cursor)
+{
+	char *string = *cursor;
+	*cursor += strlen(string) + 1;
+	return string;
+}
+
+static pid_t fork_with(unsigned long namespaces) { return syscall(SYS_clone, namespaces | SIGCHLD, 0, 0, 0, 0); }
+
+static void refuse(const struct request *request, int error)
+{
+	hutch_send_event(request->events, (struct event){EVENT_FAILED, error, STAGE_FORK}, -1, NULL);
+}
+
+static void spawn(struct request *request)
+{
+	int slot = 0;
+	while (slot < MAX_STEPS && steps[slot].pid)
+		slot++;
+	if (slot == MAX_STEPS)
+		return refuse(request, EMFILE);
+	pid_t pid = fork_with(0);
+	if (pid == 0)
+		hutch_become_step(request);
+	if (pid < 0)
+		return refuse(request, errno);
+	steps[slot].pid = pid;
+	steps[slot].events = request->events;
+	request->events = -1;
+}
+
+// The child becomes the guest of a new sandbox, and the request's event socket its control socket.
+static void clone_sandbox(struct request *request)
+{
+	pid_t pid = fork_with(CLONE_NEWPID | CLONE_NEWNS | CLONE_NEWNET | CLONE_NEWIPC | CLONE_NEWUTS);
+	if (pid < 0)
+		refuse(request, errno);
+	if (pid != 0)
+		return;
+	memset(steps, 0, sizeof steps);
+	struct event outcome = hutch_raise_loopback() ? (struct event){EVENT_FAILED, errno, -1} : hutch_mount_all(request);
+	if (dup3(request->events, CONTROL_FD, O_CLOEXEC) < 0 || syscall(SYS_close_range, CHILD_SIGNAL_FD + 1, ~0U, 0))
+		_exit(1);
+	hutch_send_event(CONTROL_FD, outcome, -1, NULL);
+	if (outcome.kind != EVENT_READY)
+		_exit(1);
+}
+
+static void serve_request(void)
+{
+	_Alignas(struct cmsghdr) char control[CMSG_SPACE(MAX_FDS * sizeof(int))];
+	char kind;
+	struct iovec body = {&kind, 1};
+	struct msghdr message = {.msg_iov = &body, .msg_iovlen = 1, .msg_control = control, .msg_controllen = sizeof control};
+	// The host has closed the socket or has died. When PID 1 exits, the kernel kills everything else inside.
+	if (recvmsg(CONTROL_FD, &message, MSG_CMSG_CLOEXEC) <= 0)
+		_exit(0);
+	struct cmsghdr *header = CMSG_FIRSTHDR(&message);
+	if (!header || message.msg_flags & MSG_CTRUNC)
+		_exit(1);
+	int *fds = (int *)CMSG_DATA(header);
+	struct request request = {kind, fds[0], fds[1], fds + 2, (header->cmsg_len - CMSG_LEN(0)) / sizeof(int) - 2};
+
+	if (kind == REQUEST_SPAWN)
+		spawn(&request);
+	else if (kind == REQUEST_CLONE)
+		clone_sandbox(&request);
+	else
+		hutch_send_event(request.events, hutch_mount_all(&request), -1, NULL);
+
+	close(request.details);
+	close(request.events);
+	for (int i = 0; i < request.fd_count; i++)
+		close(request.fds[i]);
+}
+
+static void reap(void)
+{
+	struct signalfd_siginfo ignored;
+	if (read(CHILD_SIGNAL_FD, &ignored, sizeof ignored) < 0 && errno != EAGAIN)
+		_exit(1);
+	int status;
+	for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG | __WALL)) > 0;)
+		for (int slot = 0; slot < MAX_STEPS; slot++)
+			if (steps[slot].pid == pid) {
+				hutch_send_event(steps[slot].events, (struct event){EVENT_EXITED, status, 0}, -1, NULL);
+				close(steps[slot].events);
+				steps[slot].pid = 0;
+			}
+}
+
+static int prepare(void)
+{
+	// An ignored signal would stay ignored in every step. With no handler, the job cannot signal PID 1 either.
+	for (int number = 1; number < NSIG; number++)
+		signal(number, SIG_DFL);
+	sigset_t child;
+	sigemptyset(&child);
+	sigaddset(&child, SIGCHLD);
+	umask(022);
+	return prctl(PR_SET_DUMPABLE, 0) || prctl(PR_SET_NAME, GUEST_ARGUMENT) || sigprocmask(SIG_SETMASK, &child, NULL) ||
+	       fcntl(CONTROL_FD, F_SETFD, FD_CLOEXEC) || signalfd(-1, &child, SFD_CLOEXEC | SFD_NONBLOCK) != CHILD_SIGNAL_FD;
+}
+
+__attribute__((constructor(101))) static void run_guest(int argc, char **argv)
+{
+	if (argc != 2 || strcmp(argv[1], GUEST_ARGUMENT) || getpid() != 1)
+		return;
+	if (prepare())
+		_exit(1);
+	for (;;) {
+		struct pollfd waiting[] = {{.fd = CONTROL_FD, .events = POLLIN}, {.fd = CHILD_SIGNAL_FD, .events = POLLIN}};
+		if (poll(waiting, 2, -1) < 0 && errno != EINTR)
+			_exit(1);
+		if (waiting[1].revents)
+			reap();
+		if (waiting[0].revents)
+			serve_request();
+	}
+}

@@ -1,0 +1,91 @@
+// Package guest is PID 1 of a sandbox, in C, and the host's end of its protocol. The guest reaps, starts each step,
+// and can fork itself into a new sandbox. wire.h describes the messages.
+package guest
+
+/*
+#cgo CFLAGS: -Wall -O2
+#cgo LDFLAGS: -static
+#include "wire.h"
+*/
+import "C"
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// Argument makes the binary run as the guest.
+const Argument = C.GUEST_ARGUMENT
+
+// answerTime bounds the wait for something that a healthy guest does at once, even on a crowded host.
+const answerTime = time.Minute
+
+// ErrGone means that the guest has exited.
+var ErrGone = errors.New("the sandbox's first process has died")
+
+// Guest is the host's connection to one guest. Closing it ends the guest and everything in its sandbox.
+type Guest struct {
+	// PID is the guest's process id on the host.
+	PID     int
+	control *Socket
+	gone    chan struct{}
+}
+
+// Connect takes over the control socket of a guest that has started.
+func Connect(control *Socket, pid int) *Guest {
+	g := &Guest{PID: pid, control: control, gone: make(chan struct{})}
+	go func() {
+		// A guest says nothing here, so any outcome is its end.
+		_, _ = control.receive(time.Time{})
+		close(g.gone)
+	}()
+	return g
+}
+
+// Gone is closed once the guest has exited or been closed.
+func (g *Guest) Gone() <-chan struct{} { return g.gone }
+
+// Close tells the guest to exit, and does not wait.
+func (g *Guest) Close() error { return g.control.Close() }
+
+// request returns the socket on which the answers come.
+func (g *Guest) request(kind byte, details []byte, files []*os.File) (*Socket, error) {
+	fd, err := unix.MemfdCreate("request", unix.MFD_CLOEXEC)
+	if err != nil {
+		return nil, os.NewSyscallError("memfd_create", err)
+	}
+	memory := os.NewFile(uintptr(fd), "request")
+	defer memory.Close()
+	if _, err := memory.Write(details); err != nil {
+		return nil, err
+	}
+	events, theirs, err := NewSocket()
+	if err != nil {
+		return nil, err
+	}
+	defer theirs.Close()
+	if err := g.control.Send([]byte{kind}, append([]*os.File{memory, theirs}, files...)); err != nil {
+		return nil, errors.Join(gone(err), events.Close())
+	}
+	return events, nil
+}
+
+// gone turns the errors of a socket whose peer has died into ErrGone.
+func gone(err error) error {
+	if errors.Is(err, io.EOF) || errors.Is(err, unix.EPIPE) || errors.Is(err, unix.ECONNRESET) {
+		return ErrGone
+	}
+	return fmt.Errorf("talk to the sandbox: %w", err)
+}
+
+func appendStrings(details []byte, strings ...string) []byte {
+	for _, s := range strings {
+		details = append(append(details, s...), 0)
+	}
+	return details
+}

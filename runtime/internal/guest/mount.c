@@ -1,0 +1,92 @@
+// Carries out a list of mount actions. What to mount is decided on the host.
+#define _GNU_SOURCE
+#include <errno.h>
+#include <fcntl.h>
+#include <net/if.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <sys/mman.h>
+#include <sys/mount.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "guest.h"
+
+enum { FROM_DESCRIPTOR = 0x4, FOLLOW_TARGET_LINKS = 0x10 }; // move_mount's flags, which older C libraries lack
+
+// A path that this kernel does not have needs no mask.
+static int mask(const char *path)
+{
+	if (!mount("/dev/null", path, NULL, MS_BIND, NULL) || errno == ENOENT)
+		return 0;
+	return errno != ENOTDIR || mount("tmpfs", path, "tmpfs", MS_RDONLY, "nr_blocks=1,nr_inodes=1");
+}
+
+static int make_read_only(const char *path)
+{
+	if (mount(path, path, NULL, MS_BIND | MS_REC, NULL))
+		return errno != ENOENT;
+	return mount(NULL, path, NULL, MS_BIND | MS_REMOUNT | MS_RDONLY | MS_NOSUID | MS_NODEV | MS_NOEXEC, NULL);
+}
+
+static int write_file(const char *path, const char *text)
+{
+	int file = open(path, O_WRONLY | O_CLOEXEC);
+	return file < 0 || write(file, text, strlen(text)) < 0 || close(file);
+}
+
+// Stacks the old root on the new one and detaches it, which needs no folder to hold it.
+static int pivot(void) { return syscall(SYS_pivot_root, ".", ".") || umount2(".", MNT_DETACH) || chdir("/"); }
+
+static int perform(struct mount_action action, char **cursor, int **next_fd)
+{
+	const char *source = hutch_next_string(cursor), *target = hutch_next_string(cursor);
+	const char *type = hutch_next_string(cursor), *data = hutch_next_string(cursor);
+	switch (action.kind) {
+	case ACTION_MOUNT:
+		return mount(source, target, type, action.flags, data);
+	case ACTION_ATTACH:
+		return syscall(SYS_move_mount, *(*next_fd)++, "", AT_FDCWD, target, FROM_DESCRIPTOR | FOLLOW_TARGET_LINKS);
+	case ACTION_ENTER:
+		return chdir(target);
+	case ACTION_MASK:
+		return mask(target);
+	case ACTION_READ_ONLY:
+		return make_read_only(target);
+	case ACTION_WRITE:
+		return write_file(target, data);
+	case ACTION_PIVOT:
+		return pivot();
+	}
+	errno = EINVAL;
+	return -1;
+}
+
+struct event hutch_mount_all(const struct request *request)
+{
+	long size;
+	char *details = hutch_map_details(request, &size), *cursor = details;
+	if (!details)
+		return (struct event){EVENT_FAILED, errno, -1};
+	struct event outcome = {EVENT_READY, 0, 0};
+	int *next_fd = request->fds;
+	for (int index = 0; outcome.kind == EVENT_READY; index++) {
+		struct mount_action action;
+		memcpy(&action, cursor, sizeof action);
+		cursor += sizeof action;
+		if (action.kind == ACTION_END)
+			break;
+		if (perform(action, &cursor, &next_fd))
+			outcome = (struct event){EVENT_FAILED, errno, index};
+	}
+	munmap(details, size);
+	return outcome;
+}
+
+int hutch_raise_loopback(void)
+{
+	struct ifreq loopback = {.ifr_name = "lo", .ifr_flags = IFF_UP};
+	int any = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+	return any < 0 || ioctl(any, SIOCSIFFLAGS, &loopback) || close(any);
+}

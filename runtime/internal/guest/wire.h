@@ -1,0 +1,48 @@
+// The protocol between the host and the guest. Both ends are one binary, so it has no version.
+//
+// A request is one byte on the control socket. Its descriptors are a memfd with the details, a socket for the events
+// that answer it, and then the request's own. The guest trusts the host; the host trusts nothing that comes back.
+#ifndef HUTCH_WIRE_H
+#define HUTCH_WIRE_H
+
+#include <stdint.h>
+
+#define GUEST_ARGUMENT "hutch-guest"
+
+enum { CONTROL_FD = 3, MAX_FDS = 250 };
+
+enum request_kind { REQUEST_SPAWN = 1, REQUEST_MOUNT, REQUEST_CLONE };
+
+enum event_kind { EVENT_READY = 1, EVENT_FAILED, EVENT_EXITED };
+
+struct event {
+	int32_t kind;
+	int32_t value; // errno, or a wait status
+	int32_t stage; // an enum spawn_stage, or the index of a mount action
+};
+
+enum spawn_stage { STAGE_FORK, STAGE_CGROUP, STAGE_STREAMS, STAGE_IDS, STAGE_WORKDIR, STAGE_FILTER, STAGE_EXEC };
+
+// Followed by the filter, then by strings that end in NUL: the working directory, argv and the environment.
+// The request's descriptors are the streams, from 0, and then the cgroup files to join.
+struct spawn_request {
+	uint64_t capabilities;
+	uint64_t pass[2];
+	uint32_t id;
+	uint32_t streams;
+	uint32_t filter_length;
+	uint32_t wants_listener;
+	uint32_t argc;
+	uint32_t envc;
+};
+
+enum action_kind { ACTION_END, ACTION_MOUNT, ACTION_ATTACH, ACTION_ENTER, ACTION_MASK, ACTION_READ_ONLY, ACTION_WRITE, ACTION_PIVOT };
+
+// Followed by four strings that end in NUL: source, target, file system type and data.
+// Each ACTION_ATTACH takes the request's next descriptor.
+struct mount_action {
+	uint32_t kind;
+	uint32_t flags;
+};
+
+#endif
