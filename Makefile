@@ -1,7 +1,77 @@
+# docs/development.md describes these targets. Each installs the packages that it needs, and skips what is already done.
+
+PREFIX ?= /usr/local
 TAGS := osusergo,netgo
+BUILD := go build -tags $(TAGS) -trimpath
 
-.PHONY: build bin/hutch
-build: bin/hutch
+# Go always runs as the caller, and only what it has built runs as root.
+AS_ROOT := $(if $(filter 0,$(shell id -u)),,sudo --preserve-env=CI,HUTCH_STRESS env "PATH=$(PATH)")
+TEST := HUTCH_TEST_BINARY=$(CURDIR)/bin/hutch
+GO_TEST := go test -tags $(TAGS) -trimpath -exec '$(AS_ROOT) env $(TEST)'
 
-bin/hutch:
-	go build -tags $(TAGS) -o $@ ./cmd/hutch
+# The tests and the benchmarks keep their images apart from those that people use.
+IMAGES ?= base python
+CACHED_HUTCH := $(AS_ROOT) sh -c 'HUTCH_HOME=$${XDG_CACHE_HOME:-$$HOME/.cache}/hutch-test exec bin/hutch "$$@"' hutch
+
+.PHONY: build bin/hutch bin/hutch-agent run images test test-go test-python test-vm cross stress bench lint tree install dist clean
+.NOTPARALLEL:
+
+build: bin/hutch $(if $(wildcard cmd/hutch-agent),bin/hutch-agent)
+
+bin/hutch bin/hutch-agent:
+	@scripts/setup build
+	$(BUILD) -o $@ ./cmd/$(@F)
+
+run: bin/hutch
+	@scripts/setup run
+	$(AS_ROOT) bin/hutch image build python
+	$(AS_ROOT) bin/hutch run scripts/hello.py
+
+images: bin/hutch
+	@scripts/setup run
+	@for image in $(IMAGES); do $(CACHED_HUTCH) image build $$image || exit; done
+
+test: test-go test-python test-vm
+
+test-go: build images
+	@scripts/setup test
+	$(GO_TEST) -count=1 -timeout=40m ./...
+
+test-python: images
+	$(if $(wildcard clients/python/check),$(AS_ROOT) clients/python/check)
+
+test-vm: IMAGES = base python
+test-vm: images
+	@scripts/setup vm
+	go test -tags $(TAGS) -trimpath -c -o bin/integration.test ./integration
+	$(AS_ROOT) scripts/vm/test $(VM)
+
+stress: images
+	HUTCH_STRESS=full $(GO_TEST) -count=1 -timeout=3h -v -run '^TestFault' ./integration
+
+bench: images
+	@scripts/setup bench
+	$(BUILD) -o bin/bench ./scripts/bench
+	$(AS_ROOT) env $(TEST) bin/bench $(BENCH)
+
+# Compiles every package for arm64. Linking would take that platform's libseccomp.
+cross:
+	@scripts/setup build cross
+	CGO_ENABLED=1 GOARCH=arm64 CC=aarch64-linux-gnu-gcc go list -tags $(TAGS) -export ./... >/dev/null
+
+lint:
+	@scripts/setup build lint
+	scripts/lint
+
+# dist/tree holds what is installed, laid out as it is below a prefix.
+tree: build
+	scripts/package tree
+
+install: tree
+	scripts/package install '$(DESTDIR)$(PREFIX)'
+
+dist: tree
+	scripts/package archives
+
+clean:
+	rm -rf bin dist
