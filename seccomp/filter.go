@@ -55,7 +55,7 @@ func (p *Profile) Compile(options Options) (*Filter, error) {
 }
 
 func (p *Profile) guarded(options Options) rule.Table {
-	first := builtin.ListenerGuard()
+	first := builtin.Guards()
 	if options.Template {
 		first = builtin.TemplateAdditions()
 	}

@@ -23,12 +23,14 @@ func WithFallbacks(t rule.Table) rule.Table {
 	return fallbacks.Over(t)
 }
 
-// ListenerGuard keeps a job from answering its own denials. Once hutch's listener is closed the kernel would accept
-// another, and that one could tell each denied call to continue.
-func ListenerGuard() rule.Table {
-	const flag = unix.SECCOMP_FILTER_FLAG_NEW_LISTENER
+// Guards holds the refusals that no profile lifts.
+func Guards() rule.Table {
+	const listener, guest = unix.SECCOMP_FILTER_FLAG_NEW_LISTENER, 1
 	t := rule.NewTable()
-	t.Add([]string{"seccomp"}, rule.New(rule.Denied, rule.Bits(1, flag, flag)))
+	// Once hutch's listener is closed the kernel would accept the job's own, which could tell each denied call to continue.
+	t.Add([]string{"seccomp"}, rule.New(rule.Denied, rule.Bits(1, listener, listener)))
+	// The kernel lets a process set the limits of any other with its ids, and root has the guest's.
+	t.Add([]string{"prlimit64"}, rule.New(rule.Denied, rule.Int(0, guest), rule.Condition{Index: 2, Op: rule.NotEqual}))
 	return t
 }
 

@@ -99,7 +99,7 @@ func conditionsOf(rules []rule.Rule) (all [][]rule.Condition) {
 func TestBuiltinProgramsDecideAsTheirTables(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 1))
 	for _, table := range []rule.Table{builtin.Default(), builtin.Strict(""), builtin.Strict("java"), rule.NewTable()} {
-		table = builtin.ListenerGuard().Over(builtin.WithFallbacks(table))
+		table = builtin.Guards().Over(builtin.WithFallbacks(table))
 		checkAgainstTable(t, random, table)
 		checkAgainstTable(t, random, builtin.SetIDGuard().Over(table))
 	}

@@ -99,6 +99,9 @@ func (r Rule) Matches(args Args) bool {
 	return !slices.ContainsFunc(r.When, func(c Condition) bool { return !c.holds(args) })
 }
 
+// Allows reports whether the rule lets a call run.
+func (r Rule) Allows() bool { return r.Action.Kind == Allow }
+
 // Equal reports whether two rules say the same.
 func (r Rule) Equal(other Rule) bool {
 	return r.Action == other.Action && slices.Equal(r.When, other.When)

@@ -69,3 +69,23 @@ func (t Table) InEffect(name string) []Rule {
 	}
 	return append(rules, last)
 }
+
+// MayAllow reports whether the call runs with some arguments.
+func (t Table) MayAllow(name string) bool { return slices.ContainsFunc(t.InEffect(name), Rule.Allows) }
+
+// MayAllowWith reports whether the call runs with this first argument and some others.
+func (t Table) MayAllowWith(name string, first uint64) bool {
+	for _, r := range t.InEffect(name) {
+		rest := r.When
+		if len(rest) > 0 && rest[0].Index == 0 {
+			if !rest[0].holds(Args{first}) {
+				continue
+			}
+			rest = rest[1:]
+		}
+		if r.Allows() || len(rest) == 0 {
+			return r.Allows()
+		}
+	}
+	return false
+}

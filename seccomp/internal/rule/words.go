@@ -26,6 +26,8 @@ func IntArgument(call string, index uint8) string {
 		names[0] = "persona"
 	case "clone":
 		names[0] = "flags"
+	case "prlimit64":
+		names[0] = "pid"
 	case "seccomp":
 		names[0], names[1] = "operation", "flags"
 	}

@@ -1,0 +1,37 @@
+package seccomp
+
+import (
+	"slices"
+	"strings"
+	"testing"
+)
+
+func TestExplainShowsGuardsAndFallbacks(t *testing.T) {
+	calls := must(Load("strict", "")).Explain().Calls
+	for name, want := range map[string]string{
+		"read": "allow", "ptrace": "deny", "clone3": "decline with ENOSYS", "socket": "allow if family = AF_UNIX; deny",
+		"prlimit64": "deny if pid = 1, arg2 != 0; allow",
+	} {
+		i := slices.IndexFunc(calls, func(c Call) bool { return c.Name == name })
+		if got := strings.Join(calls[i].Rules, "; "); got != want {
+			t.Errorf("%s: got %q, want %q", name, got, want)
+		}
+	}
+}
+
+func TestAdviceFitsTheProfileAndTheCall(t *testing.T) {
+	file := saved(t, extending("strict", ""))
+	for _, c := range []struct{ profile, call, want string }{
+		{"default", "ptrace", extending("default", allowing(`"ptrace"`))},
+		{"default", "socket", extending("default", allowing(`"socket"`))},
+		{"strict", "socket", "--seccomp default"},
+		{"strict", "ioctl", extending("strict", allowing(`"ioctl"`))},
+		{file, "execve", file + ": " + allowing(`"execve"`)},
+		{"default", "fchmod", "no profile allows that use"},
+		{"default", "i386:open", "64-bit ABI"},
+	} {
+		if got := must(Load(c.profile, "")).Advise([]string{c.call}); len(got) != 1 || !strings.Contains(got[0], c.want) {
+			t.Errorf("%s under %s: got %q, want %s", c.call, c.profile, got, c.want)
+		}
+	}
+}
