@@ -1,0 +1,99 @@
+package workspace
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"strconv"
+	"strings"
+
+	"github.com/docker/go-units"
+	"golang.org/x/sys/unix"
+
+	"github.com/hutch/hutch/internal/dirfd"
+)
+
+// ledgerWidth is fixed so that an update overwrites the number in place, which works on a full disk too.
+const ledgerWidth = 20
+
+// charge is what a file counts against the quota: whole blocks, so that a great many tiny files fill it too.
+func charge(size int64) int64 {
+	return max(1, (size+dirfd.BlockSize-1)/dirfd.BlockSize) * dirfd.BlockSize
+}
+
+// Quota returns the number of bytes that the workspace may hold, its quarantine included.
+func (w *Workspace) Quota() int64 { return cmp.Or(w.settings.Quota, defaultQuota) }
+
+// SetQuota changes the quota for good. Files that are past it stay.
+func (w *Workspace) SetQuota(bytes int64) error {
+	if bytes < 1 {
+		return errors.New("a quota must be more than 0 bytes")
+	}
+	if err := w.create(); err != nil {
+		return err
+	}
+	return w.locked(func(*int64) error { return w.writeSettings(settings{Version: formatVersion, Quota: bytes}) })
+}
+
+// Used returns how much of the quota is taken.
+func (w *Workspace) Used() (bytes int64, err error) {
+	if !w.exists() {
+		return 0, nil
+	}
+	err = w.locked(func(used *int64) error {
+		bytes = *used
+		return nil
+	})
+	return bytes, err
+}
+
+func (w *Workspace) errFull() error {
+	return fmt.Errorf("workspace %q is at its quota of %s: make room with \"hutch workspace prune\", or raise it with \"hutch workspace quota\"",
+		w.name, units.BytesSize(float64(w.Quota())))
+}
+
+// locked runs change alone among all processes. It must keep used, the bytes that the workspace holds, up to date.
+// The ledger is blank meanwhile, so after a kill the next process counts the files again.
+func (w *Workspace) locked(change func(used *int64) error) error {
+	ledger, err := os.OpenFile(w.path(ledgerFile), os.O_RDWR|os.O_CREATE, 0o600)
+	if err != nil {
+		return err
+	}
+	defer ledger.Close()
+	if err := flock(ledger, unix.LOCK_EX); err != nil {
+		return err
+	}
+	text := make([]byte, ledgerWidth)
+	n, _ := ledger.ReadAt(text, 0) // What is short or unreadable is no number.
+	used, err := strconv.ParseInt(strings.TrimSpace(string(text[:n])), 10, 64)
+	if err != nil || used < 0 {
+		entries, err := w.entries()
+		if err != nil {
+			return err
+		}
+		used = totalCharge(entries)
+	}
+	// A ledger that cannot be written must not stand in the way of making room.
+	if _, err := ledger.WriteAt(fmt.Appendf(nil, "%*s", ledgerWidth, ""), 0); err != nil {
+		return errors.Join(ledger.Truncate(0), change(&used))
+	}
+	err = change(&used)
+	_, _ = ledger.WriteAt(fmt.Appendf(nil, "%*d", ledgerWidth, used), 0) // If it stays blank, it is counted again.
+	return err
+}
+
+func totalCharge(entries []Entry) (total int64) {
+	for _, e := range entries {
+		total += charge(e.Size)
+	}
+	return total
+}
+
+func flock(file *os.File, how int) error {
+	for {
+		if err := unix.Flock(int(file.Fd()), how); !errors.Is(err, unix.EINTR) {
+			return os.NewSyscallError("flock", err)
+		}
+	}
+}

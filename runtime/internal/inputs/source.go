@@ -1,0 +1,149 @@
+package inputs
+
+import (
+	"context"
+	"errors"
+	"math"
+	"os"
+	"path"
+	"path/filepath"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/hutch/hutch/internal/dirfd"
+	"github.com/hutch/hutch/runtime/job"
+)
+
+// copier copies one source of the host. Links in a folder are copied as links, so it reads nothing outside.
+type copier struct {
+	Writer
+	ctx   context.Context
+	input job.Input
+}
+
+func (w Writer) copySource(ctx context.Context, input job.Input) error {
+	how := unix.OpenHow{Flags: unix.O_PATH | unix.O_CLOEXEC}
+	if w.NoSymlinks {
+		how.Resolve = unix.RESOLVE_NO_SYMLINKS
+	}
+	// A handle first: merely opening a device or a FIFO can have effects.
+	handle, err := unix.Openat2(unix.AT_FDCWD, input.Source, &how)
+	if err != nil {
+		return unreadable(input.Source, err)
+	}
+	defer unix.Close(handle)
+	var stat unix.Stat_t
+	if err := unix.Fstat(handle, &stat); err != nil {
+		return unreadable(input.Source, err)
+	}
+	c, to := copier{w, ctx, input}, w.destination(input, stat.Mode&unix.S_IFMT == unix.S_IFDIR)
+	if err := w.checkVisible(to); err != nil {
+		return err
+	}
+	switch stat.Mode & unix.S_IFMT {
+	case unix.S_IFDIR:
+		return c.copyDir(handle, ".", input.Source, to, &stat)
+	case unix.S_IFREG:
+		how.Flags = unix.O_RDONLY | unix.O_NONBLOCK | unix.O_NOCTTY | unix.O_CLOEXEC
+		fd, err := unix.Openat2(unix.AT_FDCWD, input.Source, &how)
+		if err != nil {
+			return unreadable(input.Source, err)
+		}
+		from := os.NewFile(uintptr(fd), input.Source)
+		defer from.Close()
+		return w.putFile(to, modeOr(input, stat.Mode&0o777), c.fillFrom(from, &stat))
+	}
+	return special(input.Source)
+}
+
+// destination follows cp: with no path, or with that of a folder, a file keeps its name.
+func (w Writer) destination(input job.Input, isDir bool) string {
+	name := filepath.Base(input.Source)
+	if name == ".." || name == "/" {
+		name = "."
+	}
+	to := w.absolute(input.Path)
+	if input.Path == "" || !isDir && (strings.HasSuffix(input.Path, "/") || w.isDir(to)) {
+		return path.Join(to, name)
+	}
+	return to
+}
+
+func (w Writer) isDir(name string) bool {
+	dir, err := w.lookUpDir(name)
+	return err == nil && unix.Close(dir) == nil
+}
+
+// copyDir copies what is in the folder name of parent. The host calls that folder source.
+func (c copier) copyDir(parent int, name, source, to string, stat *unix.Stat_t) error {
+	from, err := unix.Openat(parent, name, dirfd.DirFlags, 0)
+	if err != nil {
+		return unreadable(source, err)
+	}
+	defer unix.Close(from)
+	names, _, err := dirfd.Names(from, math.MaxInt)
+	if err != nil {
+		return unreadable(source, err)
+	}
+	dir, err := c.openDir(to, stat.Mode&0o777|0o700)
+	if err != nil {
+		return err
+	}
+	defer unix.Close(dir)
+	for _, name := range names {
+		if err := c.ctx.Err(); err != nil {
+			return err
+		}
+		if err := c.copyEntry(from, dir, name, filepath.Join(source, name), path.Join(to, name)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (c copier) copyEntry(from, dir int, name, source, to string) error {
+	var stat unix.Stat_t
+	if err := unix.Fstatat(from, name, &stat, unix.AT_SYMLINK_NOFOLLOW); err != nil {
+		return unreadable(source, err)
+	}
+	switch stat.Mode & unix.S_IFMT {
+	case unix.S_IFDIR:
+		return c.copyDir(from, name, source, to, &stat)
+	case unix.S_IFLNK:
+		target, err := dirfd.Readlink(from, name)
+		if err != nil {
+			return unreadable(source, err)
+		}
+		return c.putLinkIn(dir, to, target)
+	case unix.S_IFREG:
+		file, err := dirfd.OpenFile(from, name)
+		if err != nil {
+			return unreadable(source, err)
+		}
+		defer file.Close()
+		return c.putFileIn(dir, to, modeOr(c.input, stat.Mode&0o777), c.fillFrom(file, &stat))
+	}
+	return special(source)
+}
+
+// fillFrom keeps the time too, which tools such as make go by.
+func (c copier) fillFrom(from *os.File, stat *unix.Stat_t) func(*os.File) error {
+	return func(to *os.File) error {
+		if err := dirfd.Copy(c.ctx, to, from, stat.Size); err != nil {
+			return err
+		}
+		return unix.UtimesNanoAt(int(to.Fd()), "", []unix.Timespec{stat.Atim, stat.Mtim}, unix.AT_EMPTY_PATH)
+	}
+}
+
+func unreadable(source string, err error) error {
+	if errors.Is(err, unix.ENOENT) {
+		return job.Invalid("bad_input", "the host has no file or folder %.200q: check the path", source)
+	}
+	return job.Invalid("bad_input", "cannot read %.200q on the host: %v", source, err)
+}
+
+func special(source string) error {
+	return job.Invalid("bad_input", "%.200q is a socket, FIFO or device, and only files, folders and links can be copied: leave it out", source)
+}
