@@ -1,6 +1,7 @@
 # docs/development.md describes these targets. Each installs the packages that it needs, and skips what is already done.
 
 PREFIX ?= /usr/local
+PROGRAMS := $(patsubst cmd/%,bin/%,$(wildcard cmd/*))
 TAGS := osusergo,netgo
 BUILD := go build -tags $(TAGS) -trimpath
 
@@ -13,12 +14,12 @@ GO_TEST := go test -tags $(TAGS) -trimpath -exec '$(AS_ROOT) env $(TEST)'
 IMAGES ?= base python
 CACHED_HUTCH := $(AS_ROOT) sh -c 'HUTCH_HOME=$${XDG_CACHE_HOME:-$$HOME/.cache}/hutch-test exec bin/hutch "$$@"' hutch
 
-.PHONY: build bin/hutch bin/hutch-agent run images test test-go test-python test-vm cross stress bench lint tree install dist clean
+.PHONY: build $(PROGRAMS) run images test test-go test-python test-vm cross stress bench lint tree install dist clean
 .NOTPARALLEL:
 
-build: bin/hutch $(if $(wildcard cmd/hutch-agent),bin/hutch-agent)
+build: $(PROGRAMS)
 
-bin/hutch bin/hutch-agent:
+$(PROGRAMS):
 	@scripts/setup build
 	$(BUILD) -o $@ ./cmd/$(@F)
 
@@ -52,7 +53,7 @@ stress: images
 bench: images
 	@scripts/setup bench
 	$(BUILD) -o bin/bench ./scripts/bench
-	$(AS_ROOT) env $(TEST) bin/bench $(BENCH)
+	$(AS_ROOT) env $(TEST) bin/bench $(if $(CORPUS),-corpus $(CORPUS)) $(BENCH)
 
 # Compiles every package for arm64. Linking would take that platform's libseccomp.
 cross:

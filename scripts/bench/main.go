@@ -1,6 +1,6 @@
 // Bench measures hutch beside its peers and holds each ratio to its target. It needs root.
 //
-//	make bench [BENCH='-rounds 3 NAME...']
+//	make bench [CORPUS=jobs.jsonl] [BENCH='-quick -rounds 3 NAME...']
 //
 // A NAME selects the benchmarks whose names start with it. Each file of this folder registers those of one topic.
 package main
@@ -29,6 +29,8 @@ type benchmark struct {
 }
 
 var benchmarks []benchmark
+
+var quick = flag.Bool("quick", false, "leave out the peers against which there is no target")
 
 func register(b ...benchmark) { benchmarks = append(benchmarks, b...) }
 
@@ -113,6 +115,9 @@ func (b benchmark) run(ctx context.Context) (err error) {
 	sides, err := b.prepare(l)
 	if err != nil {
 		return err
+	}
+	if *quick {
+		sides = append(sides[:1], slices.DeleteFunc(sides[1:], func(s side) bool { return s.atMost == 0 && s.maxMemory == 0 })...)
 	}
 	summaries, err := interleave(sides, b.rounds)
 	if err != nil {

@@ -18,6 +18,8 @@ type side struct {
 	atMost float64
 	// maxMemory is the target for this side's peak memory, in bytes. 0 is none.
 	maxMemory int64
+	// note ends the side's row.
+	note string
 }
 
 // sample is the cost of doing the work once. What is not known is 0.

@@ -37,6 +37,9 @@ func report(name string, summaries []summary) error {
 		if s.maxMemory > 0 {
 			judge("under "+megabytes(s.maxMemory), s.memory > 0 && s.memory < s.maxMemory)
 		}
+		if s.note != "" {
+			verdicts = append(verdicts, s.note)
+		}
 		fmt.Printf(rowFormat, name, s.name, duration(s.wall), duration(s.cpu), megabytes(s.memory), ratioText, strings.Join(verdicts, ", "))
 	}
 	return errors.Join(missed...)
