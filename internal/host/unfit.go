@@ -1,0 +1,39 @@
+package host
+
+import (
+	"errors"
+	"os"
+	"strings"
+)
+
+// Unfit is something that the host lacks, and what its operator can do about it.
+type Unfit struct{ Problem, Remedy string }
+
+func (u *Unfit) Error() string { return u.Problem + ": " + u.Remedy }
+
+// NamespaceError is why an ordinary user's hutch could not enter its user namespace. It is set before main goes on.
+var NamespaceError error
+
+// CheckIDs returns an error unless this process can make and remove files that belong to a sandbox's ids.
+func CheckIDs() error {
+	if NamespaceError == nil && os.Geteuid() != 0 {
+		return errors.New("an ordinary user's program must call sandbox.Init first in main")
+	}
+	return NamespaceError
+}
+
+// InContainer reports whether a container engine has left its mark on this system.
+func InContainer() bool {
+	for _, mark := range []string{"/.dockerenv", "/run/.containerenv", "/run/systemd/container"} {
+		if _, err := os.Stat(mark); err == nil {
+			return true
+		}
+	}
+	return os.Getenv("KUBERNETES_SERVICE_HOST") != ""
+}
+
+// Sysctl returns a setting of the kernel, such as "user.max_user_namespaces", or "" if this kernel has none.
+func Sysctl(name string) string {
+	value, _ := os.ReadFile("/proc/sys/" + strings.ReplaceAll(name, ".", "/"))
+	return strings.TrimSpace(string(value))
+}
