@@ -1,0 +1,152 @@
+package overlay
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+
+	"golang.org/x/sys/unix"
+)
+
+// bytesPerInode bounds the number of files by the quota. On tmpfs each costs the kernel memory that its size does not count.
+const bytesPerInode = 4096
+
+// Scratch is the file system that holds an upper dir.
+type Scratch struct {
+	// Bytes is the quota. With 0 there is none, and the upper dir is a plain folder in Dir.
+	Bytes int64
+	// Dir is a folder on disk for an ext4 file. With "" the scratch is a tmpfs.
+	Dir string
+	// Keep leaves the files in Dir, where a later Scratch finds them.
+	Keep bool
+}
+
+// prepare does what needs no mount namespace. release must be called after mountAt.
+func (s Scratch) prepare() (mountAt func(target string) error, release func(), err error) {
+	const flags = unix.MS_NOSUID | unix.MS_NODEV | unix.MS_NOATIME
+	switch {
+	case s.Dir == "":
+		options := fmt.Sprintf("mode=755,size=%d,nr_inodes=%d", s.Bytes, s.Bytes/bytesPerInode)
+		return func(target string) error { return mount("tmpfs", target, "tmpfs", flags, options) }, func() {}, nil
+	case s.Bytes == 0:
+		folder := filepath.Join(s.Dir, "files")
+		if s.Keep {
+			err = os.MkdirAll(folder, 0o755)
+		} else {
+			folder, err = os.MkdirTemp(s.Dir, "files")
+		}
+		if err == nil {
+			err = os.Chmod(folder, 0o755)
+		}
+		return func(target string) error { return mount(folder, target, "", unix.MS_BIND, "") }, func() {}, err
+	}
+	disk, err := s.openDisk()
+	if err != nil {
+		return nil, nil, err
+	}
+	defer disk.Close()
+	device, err := attachLoop(disk)
+	if err != nil {
+		return nil, nil, fmt.Errorf("attach a loop device: %w: load the loop module, or keep limits.disk to half of limits.memory", err)
+	}
+	options := "noinit_itable,errors=remount-ro"
+	if !s.Keep {
+		options += ",nobarrier"
+	}
+	return func(target string) error { return mount(device.Name(), target, "ext4", flags, options) }, func() { _ = device.Close() }, nil
+}
+
+func (s Scratch) openDisk() (*os.File, error) {
+	path := filepath.Join(s.Dir, "disk.ext4")
+	if !s.Keep {
+		disk, err := os.CreateTemp(s.Dir, "disk")
+		if err != nil {
+			return nil, err
+		}
+		if err := errors.Join(os.Remove(disk.Name()), s.format(disk)); err != nil {
+			return nil, errors.Join(err, disk.Close())
+		}
+		return disk, nil
+	}
+	disk, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE, 0o600)
+	if err != nil {
+		return nil, err
+	}
+	// The lock lasts as long as a loop device has the file, so it waits for a dead owner's mount to go.
+	err = unix.Flock(int(disk.Fd()), unix.LOCK_EX)
+	if size, _ := disk.Seek(0, unix.SEEK_END); err == nil && size == 0 {
+		err = s.format(disk)
+	}
+	if err != nil {
+		return nil, errors.Join(err, disk.Close())
+	}
+	return disk, nil
+}
+
+func (s Scratch) format(disk *os.File) error {
+	if err := disk.Truncate(s.Bytes); err != nil {
+		return fmt.Errorf("make a disk of %d bytes: %w: lower limits.disk", s.Bytes, err)
+	}
+	features := "^resize_inode,sparse_super2,^has_journal"
+	if s.Keep {
+		features = "^resize_inode,sparse_super2,has_journal" // It must open whole after a crash.
+	}
+	program, err := exec.LookPath("mke2fs")
+	if err != nil {
+		program = "/sbin/mke2fs"
+	}
+	mke2fs := exec.CommandContext(context.Background(), program, "-q", "-F", "-t", "ext4", "-b", "4096", "-I", "256", "-i", fmt.Sprint(bytesPerInode),
+		"-m", "0", "-O", features, "-E", "lazy_itable_init=1,lazy_journal_init=1,nodiscard,num_backup_sb=0", "/proc/self/fd/3")
+	mke2fs.ExtraFiles, mke2fs.Env = []*os.File{disk}, []string{"LC_ALL=C"}
+	output, err := mke2fs.CombinedOutput()
+	switch {
+	case errors.Is(err, os.ErrNotExist):
+		return errors.New("mke2fs is not installed: install e2fsprogs, or keep limits.disk to half of limits.memory")
+	case err != nil && hostIsFull(disk):
+		return fmt.Errorf("make the sandbox's disk in %s: %w: free some there", s.Dir, unix.ENOSPC)
+	case err != nil:
+		return fmt.Errorf("make the sandbox's disk: mke2fs: %w: %s", err, strings.Join(strings.Fields(string(output)), " "))
+	}
+	return nil
+}
+
+func hostIsFull(file *os.File) bool {
+	var fs unix.Statfs_t
+	return unix.Fstatfs(int(file.Fd()), &fs) == nil && int64(fs.Bavail)*fs.Bsize < 1<<20
+}
+
+// attachLoop returns a device that frees itself once it is closed and unmounted.
+func attachLoop(disk *os.File) (*os.File, error) {
+	control, err := os.Open("/dev/loop-control")
+	if err != nil {
+		return nil, err
+	}
+	defer control.Close()
+	for {
+		number, err := unix.IoctlRetInt(int(control.Fd()), unix.LOOP_CTL_GET_FREE)
+		if err != nil {
+			return nil, err
+		}
+		device, err := os.OpenFile(fmt.Sprint("/dev/loop", number), os.O_RDWR, 0)
+		if errors.Is(err, unix.ENXIO) {
+			continue // Its last user is just letting go.
+		}
+		if err != nil {
+			return nil, err
+		}
+		// Without direct I/O each page would be cached twice, and both times against the job's memory.
+		config := unix.LoopConfig{Fd: uint32(disk.Fd()), Size: 4096, Info: unix.LoopInfo64{Flags: unix.LO_FLAGS_AUTOCLEAR | unix.LO_FLAGS_DIRECT_IO}}
+		if err = unix.IoctlLoopConfigure(int(device.Fd()), &config); err == nil {
+			return device, nil
+		}
+		_ = device.Close()
+		// Another process may have taken the device since it was free.
+		if !errors.Is(err, unix.EBUSY) {
+			return nil, err
+		}
+	}
+}
