@@ -1,0 +1,62 @@
+package languages
+
+import "strings"
+
+// builtin makes the rows on demand: a package-level table would be built at every start of the binary.
+func builtin() []*Language {
+	words := strings.Fields
+	const (
+		jvm       = "-XX:+UseSerialGC -XX:-UsePerfData -XX:ActiveProcessorCount={threads} -Xshare:auto"
+		classPath = "{workdir}:{workdir}/*:{workdir}/lib/*"
+	)
+	return []*Language{{
+		Name: "python", Aliases: words("py python3 py3"), Extensions: words(".py .pyw"),
+		Image: "python", Official: "docker.io/library/python:3-slim",
+		Run: words("python3 {source}"),
+		// What was printed before a timeout or a kill must not die in a buffer.
+		Env:     map[string]string{"PYTHONUNBUFFERED": "1"},
+		dialect: dialect{adapt: adaptPython, cellDriver: "hutch_cell.py", checksImports: true},
+	}, {
+		Name: "javascript", Aliases: words("js node nodejs node.js"), Extensions: words(".js .mjs .cjs"),
+		Image: "javascript", Official: "docker.io/library/node:lts-slim",
+		Run:     words("node --max-old-space-size={heap_mb} {source}"),
+		dialect: dialect{adapt: adaptJavaScript, cellDriver: "cell.cjs", checksImports: true},
+	}, {
+		Name: "java", Extensions: words(".java"),
+		Image: "java", Official: "docker.io/library/eclipse-temurin:21",
+		Compile: words("javac -J" + strings.ReplaceAll(jvm, " ", " -J") + " -J-XX:TieredStopAtLevel=1 -J-Xmx{compile_heap_mb}m" +
+			" -proc:none -encoding UTF-8 -d {build} -cp " + classPath +
+			" -sourcepath {workdir}:{workdir}/src:{workdir}/src/main/java {sources}"),
+		Run:     words("java " + jvm + " -Xmx{heap_mb}m -Dfile.encoding=UTF-8 -cp {build}:" + classPath + " {main}"),
+		dialect: dialect{adapt: adaptJava},
+	}, {
+		Name: "go", Aliases: words("golang"), Extensions: words(".go"),
+		Image: "go", Official: "docker.io/library/golang:1",
+		// As "go run" does, leave out debug data, which is much of the time to link.
+		Compile: []string{"go", "build", "-buildvcs=false", "-ldflags=-s -w", "-o", "{program}", "{sources}"},
+		Run:     words("{program}"),
+		dialect: dialect{adapt: adaptGo},
+	}, {
+		Name: "bash", Aliases: words("sh shell"), Extensions: words(".sh .bash"),
+		Image: "base", Official: "docker.io/library/debian:stable-slim",
+		Run:     words("bash {source}"),
+		dialect: dialect{cellDriver: "cell.bash"},
+	}, {
+		Name: "r", Aliases: words("rscript"), Extensions: words(".R .r"),
+		Image: "r", Official: "docker.io/library/r-base:latest",
+		Run:     words("Rscript {source}"),
+		dialect: dialect{cellDriver: "cell.R"},
+	}, {
+		Name: "c", Aliases: words("gcc"), Extensions: words(".c"),
+		Image: "c", Official: "docker.io/library/gcc:latest",
+		Compile: words("gcc -O2 -pipe -pthread -I {workdir} -o {program} {sources} -lm"),
+		Run:     words("{program}"),
+		dialect: dialect{adapt: adaptC},
+	}, {
+		Name: "cpp", Aliases: words("c++ cxx cc g++ cplusplus"), Extensions: words(".cpp .cc .cxx .c++ .C"),
+		Image: "c", Official: "docker.io/library/gcc:latest",
+		Compile: words("g++ -std=gnu++20 -O2 -pipe -pthread -I {workdir} -o {program} {sources}"),
+		Run:     words("{program}"),
+		dialect: dialect{adapt: adaptC},
+	}}
+}

@@ -1,0 +1,50 @@
+package languages
+
+import (
+	"strings"
+
+	"github.com/hutch/hutch/images/languages/internal/scan"
+)
+
+// adaptGo builds the source with the rest of its package. The go command finds go.mod and vendor from the working directory.
+func adaptGo(d *draft) error {
+	if strings.HasSuffix(d.name, "_test.go") || strings.ContainsAny(d.name[:1], "._") {
+		d.name = "main.go" // The go command passes over such names.
+	}
+	d.preferInPlace()
+	if d.displaced() {
+		return nil // The files of a package must share a folder.
+	}
+	names, err := d.siblings(".", []string{".go"})
+	if err != nil {
+		return err
+	}
+	d.wholeFolder = d.read("go.mod") != nil && !isIgnored(d.code)
+	for _, name := range names {
+		code := d.read(name)
+		switch {
+		case strings.HasSuffix(name, "_test.go") || name[0] == '_' || isIgnored(code):
+		case goPackage(code) == "main" && !hasMain(code, scan.Go):
+			d.companions = append(d.companions, name)
+		default:
+			d.wholeFolder = false
+		}
+	}
+	return nil
+}
+
+func isIgnored(code []byte) bool {
+	header, _, _ := strings.Cut(string(code), "\npackage ")
+	return strings.Contains(header, "//go:build ignore")
+}
+
+func goPackage(code []byte) string {
+	named := false
+	for token := range scan.Tokens(code, scan.Go) {
+		if named {
+			return string(token.Text)
+		}
+		named = token.Is("package")
+	}
+	return ""
+}
