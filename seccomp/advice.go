@@ -32,11 +32,11 @@ func (p *Profile) Advise(denied []string) []string {
 		}
 	}
 	add(inDefault, "to allow ordinary use of %s, pass --seccomp default")
-	entry := `{"names": ["` + strings.Join(rest, `", "`) + `"], "action": "SCMP_ACT_ALLOW"}`
+	list := `["` + strings.Join(rest, `", "`) + `"]`
 	if slices.Contains(Builtins(), p.name) {
-		add(rest, `to allow %s, pass --seccomp FILE with this in the file: {"extends": %q, "syscalls": [%s]}`, p.name, entry)
+		add(rest, `to allow %s, pass --seccomp FILE with this in the file: {"extends": %q, "allow": %s}`, p.name, list)
 	} else {
-		add(rest, `to allow %s, put this first in the "syscalls" of %s: %s`, p.name, entry)
+		add(rest, `to allow %s, add this to %s: "allow": %s`, p.name, list)
 	}
 	add(guarded, "no profile allows that use of %s: hutch guards its listener, PID 1 and, with a writable mount, the setuid and setgid bits")
 	add(foreign, "no profile allows %s: build the program for this machine's own 64-bit ABI")

@@ -22,11 +22,11 @@ func TestExplainShowsGuardsAndFallbacks(t *testing.T) {
 func TestAdviceFitsTheProfileAndTheCall(t *testing.T) {
 	file := saved(t, extending("strict", ""))
 	for _, c := range []struct{ profile, call, want string }{
-		{"default", "ptrace", extending("default", allowing(`"ptrace"`))},
-		{"default", "socket", extending("default", allowing(`"socket"`))},
+		{"default", "ptrace", `{"extends": "default", "allow": ["ptrace"]}`},
+		{"default", "socket", `{"extends": "default", "allow": ["socket"]}`},
 		{"strict", "socket", "--seccomp default"},
-		{"strict", "ioctl", extending("strict", allowing(`"ioctl"`))},
-		{file, "execve", file + ": " + allowing(`"execve"`)},
+		{"strict", "ioctl", `{"extends": "strict", "allow": ["ioctl"]}`},
+		{file, "execve", file + `: "allow": ["execve"]`},
 		{"default", "fchmod", "no profile allows that use"},
 		{"default", "i386:open", "64-bit ABI"},
 	} {

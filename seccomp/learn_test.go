@@ -43,7 +43,7 @@ func randomCalls(random *rand.Rand, count int) (calls []notify.Call) {
 }
 
 func TestMergedProfilesRunEveryRunAndNeverPassDefault(t *testing.T) {
-	whole := must(Load("default", "")).table
+	whole := must(Load("default", "")).guarded(Options{})
 	for seed := range uint64(40) {
 		random := rand.New(rand.NewPCG(seed, 5))
 		made := randomCalls(random, 120)
@@ -51,9 +51,10 @@ func TestMergedProfilesRunEveryRunAndNeverPassDefault(t *testing.T) {
 		if names := changed(merged, learnFrom(made...)); names != nil {
 			t.Fatalf("seed %d: merging two runs and learning from one differ in %v", seed, names)
 		}
+		table := merged.guarded(Options{})
 		for i, call := range append(made, randomCalls(random, 2000)...) {
 			name := abi.Calls()[call.Number]
-			got, want := merged.table.Decide(name, call.Args), whole.Decide(name, call.Args)
+			got, want := table.Decide(name, call.Args), whole.Decide(name, call.Args)
 			if got != want && (i < len(made) || got != rule.Denied) {
 				t.Fatalf("seed %d: %s%#x: the learned profile says %v, default %v", seed, name, call.Args, got, want)
 			}

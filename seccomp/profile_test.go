@@ -54,6 +54,13 @@ func TestAFileExtendsABuiltinProfile(t *testing.T) {
 	}
 }
 
+func TestAllowAndDenyReplaceACallsRules(t *testing.T) {
+	got := Diff(must(Load("default", "")), must(Load(saved(t, `{"extends": "default", "allow": ["ptrace"], "deny": ["socket"]}`), "")))
+	if len(got) != 2 || !slices.Equal(got[0].To, []string{"allow"}) || got[1].Name != "socket" || !slices.Equal(got[1].To, []string{"deny"}) {
+		t.Errorf("got %+v", got)
+	}
+}
+
 // badFiles maps a file to a part of its error.
 func badFiles() map[string]string {
 	return map[string]string{
@@ -67,6 +74,8 @@ func badFiles() map[string]string {
 		`{"defaultAction": "SCMP_ACT_ERRNO", "defaultErrnoRet": 5000}`:     "too high",
 		`{"extends": "default", "defaultAction": "SCMP_ACT_ALLOW"}`:        "remove defaultAction",
 		`{"extends": "default", "listenerPath": "/run/agent"}`:             "remove listenerPath",
+		`{"extends": "strict", "allow": ["exceve"]}`:                       `allow: unknown system call "exceve": did you mean "execve"`,
+		`{"extends": "strict", "allow": ["bind"], "deny": ["BIND"]}`:       "remove one",
 		extending("other.json", ""):                                        "can be extended",
 		extending("default", allowing(`"read", "ptarce"`)):                 `syscalls[0]: unknown system call "ptarce": did you mean "ptrace"`,
 		extending("default", allowing(`"read\u0000x"`)):                    "unknown system call",

@@ -15,9 +15,13 @@ const (
 	// X32Bit marks a call through the x32 entry point, which shares amd64's architecture word.
 	X32Bit = 0x40000000
 	// firstRecent is the number of the first call in recent.
-	firstRecent = 451
-	// recent lists the calls after Linux 6.0 in order. They have the same numbers on every architecture.
-	recent = `cachestat fchmodat2 map_shadow_stack futex_wake futex_wait futex_requeue statmount listmount
+	firstRecent = 424
+	// recent lists the calls after Linux 5.0 in order. They have the same numbers on every architecture.
+	recent = `pidfd_send_signal io_uring_setup io_uring_enter io_uring_register open_tree move_mount fsopen fsconfig
+		fsmount fspick pidfd_open clone3 close_range openat2 pidfd_getfd faccessat2 process_madvise epoll_pwait2
+		mount_setattr quotactl_fd landlock_create_ruleset landlock_add_rule landlock_restrict_self memfd_secret
+		process_mrelease futex_waitv set_mempolicy_home_node
+		cachestat fchmodat2 map_shadow_stack futex_wake futex_wait futex_requeue statmount listmount
 		lsm_get_self_attr lsm_set_self_attr lsm_list_modules mseal setxattrat getxattrat listxattrat removexattrat
 		open_tree_attr file_getattr file_setattr listns rseq_slice_yield`
 	// recentOnSome lists the recent calls that only some architectures have.

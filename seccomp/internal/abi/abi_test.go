@@ -21,6 +21,14 @@ func TestRecentCallsHaveTheKernelsNumbers(t *testing.T) {
 	}
 }
 
+func TestRecentCallsAgreeWithLibseccomp(t *testing.T) {
+	for number := firstRecent; number < len(Calls()); number++ {
+		if name, err := libseccomp.ScmpSyscall(number).GetName(); err == nil && name != Calls()[number] {
+			t.Errorf("call %d is %q, not %q", number, name, Calls()[number])
+		}
+	}
+}
+
 // Denials are counted by name, so this bounds the memory that a flood of them can take.
 func TestNamesAreFew(t *testing.T) {
 	random, names := rand.New(rand.NewPCG(1, 4)), map[string]bool{}

@@ -1,5 +1,5 @@
 // Package oci reads and writes profiles in the format of the OCI runtime specification, with Docker's additions and
-// hutch's "extends".
+// hutch's "extends", "allow" and "deny".
 package oci
 
 import (
@@ -14,14 +14,16 @@ import (
 const version = 1
 
 type file struct {
-	Version         int     `json:"version,omitempty"`
-	Comment         string  `json:"comment,omitempty"`
-	Extends         string  `json:"extends,omitempty"`
-	DefaultAction   string  `json:"defaultAction,omitempty"`
-	DefaultErrnoRet *uint   `json:"defaultErrnoRet,omitempty"`
-	DefaultErrno    string  `json:"defaultErrno,omitempty"`
-	Syscalls        []entry `json:"syscalls"`
-	ListenerPath    string  `json:"listenerPath,omitempty"`
+	Version         int      `json:"version,omitempty"`
+	Comment         string   `json:"comment,omitempty"`
+	Extends         string   `json:"extends,omitempty"`
+	Allow           []string `json:"allow,omitempty"`
+	Deny            []string `json:"deny,omitempty"`
+	DefaultAction   string   `json:"defaultAction,omitempty"`
+	DefaultErrnoRet *uint    `json:"defaultErrnoRet,omitempty"`
+	DefaultErrno    string   `json:"defaultErrno,omitempty"`
+	Syscalls        []entry  `json:"syscalls"`
+	ListenerPath    string   `json:"listenerPath,omitempty"`
 
 	// These are accepted and have no effect: only the native entry point is ever open, and hutch loads the filter its own way.
 	Architectures    json.RawMessage `json:"architectures,omitempty"`

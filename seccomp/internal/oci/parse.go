@@ -3,6 +3,7 @@ package oci
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -35,7 +36,36 @@ func Parse(saved []byte, base func(name string) (rule.Table, error)) (rule.Table
 			return rule.Table{}, fmt.Errorf("syscalls[%d]: %w", i, err)
 		}
 	}
-	return p.narrow.Over(p.broad.Over(under)), nil
+	listed, err := f.listed()
+	if err != nil {
+		return rule.Table{}, err
+	}
+	table := p.narrow.Over(p.broad.Over(under))
+	maps.Copy(table.Calls, listed)
+	return table, nil
+}
+
+// listed returns the rules of the calls in "allow" and "deny", which replace any others that those calls have.
+func (f file) listed() (map[string][]rule.Rule, error) {
+	allowed, err := realCalls(f.Allow)
+	if err != nil {
+		return nil, fmt.Errorf("allow: %w", err)
+	}
+	denied, err := realCalls(f.Deny)
+	if err != nil {
+		return nil, fmt.Errorf("deny: %w", err)
+	}
+	rules := map[string][]rule.Rule{}
+	for _, name := range allowed {
+		rules[name] = []rule.Rule{rule.New(rule.Allowed)}
+	}
+	for _, name := range denied {
+		if slices.ContainsFunc(rules[name], rule.Rule.Allows) {
+			return nil, fmt.Errorf(`%s is in both "allow" and "deny": remove one`, name)
+		}
+		rules[name] = []rule.Rule{rule.New(rule.Denied)}
+	}
+	return rules, nil
 }
 
 func decode(saved []byte) (file, error) {
@@ -117,6 +147,10 @@ func (e entry) calls() ([]string, error) {
 	if names == nil {
 		return nil, errors.New(`it has no "names": list the calls that it is for`)
 	}
+	return realCalls(names)
+}
+
+func realCalls(names []string) ([]string, error) {
 	for i, name := range names {
 		if names[i] = strings.ToLower(strings.TrimSpace(name)); !abi.Real(names[i]) {
 			return nil, unknown("system call", name, abi.Calls())
