@@ -5,7 +5,7 @@ import (
 	"io/fs"
 )
 
-//go:embed drivers/*.py drivers/*.cjs drivers/*.mjs
+//go:embed drivers/*.py drivers/*.cjs drivers/*.mjs drivers/*.bash drivers/*.R
 var drivers embed.FS
 
 // Drivers returns the programs that run cells and check imports inside a sandbox. They belong in Request.DriverDir.

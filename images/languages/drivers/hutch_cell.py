@@ -1,0 +1,130 @@
+"""Runs Python cells. The protocol is described in runtime/internal/cell."""
+
+from __future__ import annotations
+
+import contextlib
+import importlib.util
+import io
+import os
+import signal
+import sys
+from collections.abc import Iterator
+from types import FrameType
+from typing import Any
+
+import hutch_channel as channel
+import hutch_imports
+import hutch_plots
+from hutch_shell import PlainShell, Shell
+
+
+class Driver:
+    def __init__(self) -> None:
+        self.pid = os.getpid()
+        self.workdir = os.getcwd()
+        self.running = False
+        self.guard: hutch_imports.Guard | None = None
+        self.shell = new_shell()
+        # As in a notebook, the working directory comes first; but only now, so that no file there breaks the driver.
+        sys.path[:] = ["", *sys.path[1:]]
+        sys.meta_path.insert(0, hutch_plots.BackendChooser())
+
+    def interrupt(self, number: int, frame: FrameType | None) -> None:
+        if self.running:
+            raise KeyboardInterrupt
+
+    def serve(self, request: channel.Request) -> None:
+        attach_streams(request)
+        self.limit_imports(request)
+        with open(request["code"][0], "rb") as file:
+            source = file.read()
+        sys.argv = ["", *request.get("arg", [])]
+        number = int(request["id"][0])
+        signal.signal(signal.SIGINT, self.interrupt)
+        try:
+            try:
+                self.running = True
+                channel.reply(started=number)
+                with surroundings(request):
+                    self.shell.run(importlib.util.decode_source(source))
+            finally:
+                self.running = False
+            exit_code = 0
+        except BaseException as error:
+            exit_code = report(error)
+        for stream in (sys.stdout, sys.stderr):
+            with contextlib.suppress(Exception):
+                stream.flush()
+        if os.getpid() != self.pid:
+            os._exit(exit_code)  # The cell forked, and only its parent may answer.
+        channel.reply(done=number, exit_code=exit_code)
+
+    def limit_imports(self, request: channel.Request) -> None:
+        allowed = request["imports"][0].split(",") if "imports" in request else None
+        if allowed is not None and not self.guard:
+            self.guard = hutch_imports.Guard([self.workdir], lambda name: channel.reply(denied=name))
+        if self.guard:
+            self.guard.allowed = allowed
+
+
+def new_shell() -> Shell:
+    module = hutch_imports.new_main()
+    try:
+        import hutch_ipython
+
+        return hutch_ipython.IPythonShell(module)
+    except Exception:  # IPython is missing, or too old or broken to use.
+        return PlainShell(module)
+
+
+def attach_streams(request: channel.Request) -> None:
+    for target, name in enumerate(("stdin", "stdout", "stderr")):
+        opened = os.open(request[name][0], os.O_WRONLY if target else os.O_RDONLY)
+        if opened == target:  # An earlier cell closed it.
+            os.set_inheritable(target, True)
+        else:
+            os.dup2(opened, target)
+            os.close(opened)
+        # A new stdin forgets what the last one had buffered. The others stay, since loggers keep hold of them.
+        if target == 0:
+            sys.stdin = open(0, encoding="utf-8", errors="surrogateescape", closefd=False)  # noqa: SIM115
+        elif getattr(getattr(sys, name), "closed", False):
+            setattr(sys, name, io.TextIOWrapper(io.FileIO(target, "w", closefd=False), "utf-8", write_through=True))
+
+
+@contextlib.contextmanager
+def surroundings(request: channel.Request) -> Iterator[None]:
+    """Gives one cell its folder and variables, and shows the figures that it leaves open."""
+    with contextlib.ExitStack() as undo:
+        for name, _, value in (entry.partition("=") for entry in request.get("env", [])):
+            if name in os.environ:
+                undo.callback(os.environ.__setitem__, name, os.environ[name])
+            else:
+                undo.callback(os.environ.pop, name, None)
+            os.environ[name] = value
+        for folder in request.get("workdir", []):
+            undo.callback(os.chdir, os.getcwd())
+            os.chdir(folder)
+        undo.callback(hutch_plots.show_all)
+        importlib.invalidate_caches()  # An earlier step may have written or installed a module.
+        yield
+
+
+def report(error: BaseException) -> int:
+    """Sends the exception that ended a cell, and returns the exit code that a script would have had."""
+    code: Any = error.code if isinstance(error, SystemExit) else 1
+    if not code:
+        return 0
+    channel.reply(exception=channel.describe(hutch_imports.hide_drivers(error)))
+    return code % 256 or 1 if isinstance(code, int) else 1
+
+
+def main() -> None:
+    channel.claim()
+    driver = Driver()
+    for request in channel.requests():
+        driver.serve(request)
+
+
+if __name__ == "__main__":
+    main()

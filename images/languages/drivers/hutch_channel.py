@@ -1,0 +1,94 @@
+"""The driver's end of the channel to hutch, and the forms in which values and exceptions cross it."""
+
+from __future__ import annotations
+
+import base64
+import json
+import os
+import signal
+import threading
+import traceback
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+Request = dict[str, list[str]]
+
+FIELDS = {
+    "text/plain": "text",
+    "text/html": "html",
+    "text/markdown": "markdown",
+    "image/svg+xml": "svg",
+    "image/png": "png",
+    "image/jpeg": "jpeg",
+    "application/pdf": "pdf",
+    "text/latex": "latex",
+    "application/json": "json",
+}
+LONGEST_EXCEPTION_PART = 65536
+
+descriptors = {"requests": 3, "replies": 4}
+replying = threading.RLock()
+
+
+def claim() -> None:
+    """Moves the channel out of the way of cells, and keeps it from the programs that they start."""
+    for name, number in descriptors.items():
+        descriptors[name] = os.dup2(number, 200 + number, inheritable=False)
+        os.close(number)
+
+
+def requests() -> Iterator[Request]:
+    received = bytearray()
+    while piece := os.read(descriptors["requests"], 65536):
+        received += piece
+        if received.endswith(b"\0\0"):
+            request: Request = {}
+            for field in os.fsdecode(bytes(received[:-2])).split("\0"):
+                name, _, value = field.partition("=")
+                request.setdefault(name, []).append(value)
+            received.clear()
+            yield request
+
+
+def reply(**message: object) -> None:
+    rest = memoryview(f"{json.dumps(message)}\n".encode())
+    # An interrupt in the middle of a line would garble the channel. Another thread may still take the signal.
+    blocked = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+    try:
+        with replying:
+            while rest:
+                rest = rest[os.write(descriptors["replies"], rest) :]
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, blocked)
+
+
+def display(bundle: Mapping[str, Any], is_main_result: bool = False) -> None:
+    """Sends a value, given as its forms by MIME type."""
+    forms = {FIELDS[mime]: encode(FIELDS[mime], value) for mime, value in bundle.items() if mime in FIELDS}
+    if forms:
+        reply(display={**forms, "is_main_result": is_main_result})
+
+
+def encode(field: str, value: Any) -> object:
+    if field == "json":
+        try:
+            return json.loads(json.dumps(value, default=str), parse_constant=lambda _: None)  # JSON has no NaN.
+        except (TypeError, ValueError):
+            return None
+    if field in ("png", "jpeg", "pdf"):
+        return base64.b64encode(value).decode() if isinstance(value, bytes) else "".join(str(value).split())
+    return value.decode(errors="replace") if isinstance(value, bytes) else str(value)
+
+
+def describe(error: BaseException) -> dict[str, str]:
+    try:
+        value = str(error)
+    except Exception:
+        value = "(the exception cannot be printed)"
+    lines = traceback.format_exception(type(error), error, error.__traceback__)
+    return {"name": type(error).__name__, "value": shorten(value), "traceback": shorten("".join(lines))}
+
+
+def shorten(text: str) -> str:
+    half, excess = LONGEST_EXCEPTION_PART // 2, len(text) - LONGEST_EXCEPTION_PART
+    return f"{text[:half]}\n[{excess} characters left out]\n{text[-half:]}" if excess > 0 else text

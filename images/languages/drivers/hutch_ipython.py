@@ -1,0 +1,111 @@
+"""Runs cells in IPython's shell, which adds magics, !commands and IPython.display."""
+
+from __future__ import annotations
+
+import sys
+from types import ModuleType
+from typing import Any
+
+from IPython.core.compilerop import CachingCompiler
+from IPython.core.displayhook import DisplayHook
+from IPython.core.displaypub import DisplayPublisher
+from IPython.core.interactiveshell import InteractiveShell
+from IPython.core.profiledir import ProfileDir
+from traitlets.config import Config
+
+import hutch_channel as channel
+import hutch_plots
+from hutch_imports import CELL_PREFIX
+from hutch_shell import Awaiter
+
+
+class MainResult(DisplayHook):
+    def write_output_prompt(self) -> None:
+        pass
+
+    def write_format_data(self, format_dict: dict[str, Any], md_dict: object = None) -> None:
+        channel.display(format_dict, is_main_result=True)
+
+    def finish_displayhook(self) -> None:
+        self._is_active = False
+
+
+class Displays(DisplayPublisher):
+    def publish(self, data: dict[str, Any], *args: object, **options: object) -> None:
+        channel.display(data)
+
+    def clear_output(self, wait: bool = False) -> None:
+        pass
+
+
+class CellNames(CachingCompiler):
+    def get_code_name(self, raw_code: str, transformed_code: str, number: int) -> str:
+        # Magics such as %%capture run a cell within the cell, under the same number.
+        self.count: int = getattr(self, "count", 0) + 1
+        return f"{CELL_PREFIX}{self.count}>"
+
+
+class NoProfile(ProfileDir):
+    """A profile that makes no folders."""
+
+    def _mkdir(self, path: str, mode: int | None = None) -> bool:
+        return False
+
+    def check_startup_dir(self, change: object = None) -> None:
+        pass
+
+    def check_dirs(self) -> None:
+        pass
+
+
+class Embedded(InteractiveShell):
+    """Writes no file and draws no traceback; the driver reports exceptions."""
+
+    failure: BaseException | None = None
+
+    def init_ipython_dir(self, ipython_dir: object) -> None:
+        pass
+
+    def init_profile_dir(self, profile_dir: object) -> None:
+        self.profile_dir = NoProfile(location="/dev/shm")
+
+    def init_virtualenv(self) -> None:
+        pass
+
+    def showtraceback(self, *args: object, **options: object) -> None:
+        self.failure = sys.exc_info()[1]
+
+    showsyntaxerror = showindentationerror = showtraceback
+
+    def system(self, cmd: str) -> None:
+        self.system_raw(cmd)  # The usual way goes through a terminal, which turns LF into CRLF and joins the streams.
+
+    def enable_gui(self, gui: object = None) -> None:
+        pass
+
+    def enable_matplotlib(self, gui: str | None = None) -> tuple[None, str]:
+        return None, "inline"
+
+
+class IPythonShell:
+    def __init__(self, module: ModuleType) -> None:
+        config = Config({"HistoryManager": {"enabled": False, "hist_file": ":memory:"}})
+        self.shell = Embedded.instance(
+            config=config,
+            user_module=module,
+            displayhook_class=MainResult,
+            display_pub_class=Displays,
+            compiler_class=CellNames,
+            cache_size=3,  # Out would otherwise keep a thousand results in memory.
+        )
+        self.shell.loop_runner = Awaiter()
+        self.shell.display_formatter.formatters["image/png"].for_type_by_name(
+            "matplotlib.figure", "Figure", hutch_plots.take_png
+        )
+
+    def run(self, source: str) -> None:
+        self.shell.failure = None
+        result = self.shell.run_cell(source, store_history=True)
+        error = result and (result.error_before_exec or result.error_in_exec)
+        if error is not None:
+            raise error
