@@ -77,11 +77,11 @@ function describe(thrown) {
     text.length > LONGEST_EXCEPTION_PART
       ? `${text.slice(0, LONGEST_EXCEPTION_PART)}\n[${text.length - LONGEST_EXCEPTION_PART} characters left out]`
       : text;
-  const isOurs = (line) => /^\s+at /.test(line) && (line.includes(__dirname) || /[( ]node:(inspector|vm)|evalmachine/.test(line));
+  const isOurs = (line) => /^\s+at .*(\bnode:|evalmachine|new Promise)/.test(line) || line.includes(`${__dirname}/`);
   const text = typeof thrown === 'string' ? thrown : inspect(thrown);
   const traceback = shorten(text.split('\n').filter((line) => !isOurs(line)).join('\n'));
   if (!(thrown instanceof Error)) return { name: 'Error', value: traceback, traceback };
-  return { name: inspect(thrown.name).replace(/'/g, ''), value: shorten(`${thrown.message}`), traceback };
+  return { name: shorten(`${thrown.name}`), value: shorten(`${thrown.message}`), traceback };
 }
 
 /**

@@ -28,6 +28,20 @@ function toValue({ value, unserializableValue, objectId }) {
 }
 
 /**
+ * @param {import('node:inspector').Runtime.ExceptionDetails} details
+ * @param {number} id
+ * @returns {unknown}
+ */
+function toThrown({ exception, lineNumber, columnNumber }, id) {
+  const thrown = toValue(exception ?? {});
+  // Code that does not parse has no frame to show where.
+  if (thrown instanceof SyntaxError && !thrown.stack.includes('cell-')) {
+    thrown.stack = `${thrown}\n    at cell-${id}:${lineNumber + 1}:${columnNumber + 1}`;
+  }
+  return thrown;
+}
+
+/**
  * Resolves to the value of the code's last expression, which is awaited if it is a promise.
  * @param {string} code
  * @param {number} id
@@ -39,7 +53,7 @@ function evaluate(code, id) {
     hooks.start = () =>
       session.post('Runtime.evaluate', options, (error, answer) => {
         if (error) reject(error);
-        else if (answer.exceptionDetails) reject(toValue(answer.exceptionDetails.exception ?? answer.result));
+        else if (answer.exceptionDetails) reject(toThrown(answer.exceptionDetails, id));
         else resolve(toValue(answer.result));
       });
     // Only this stops a loop that never yields.

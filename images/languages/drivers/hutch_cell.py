@@ -9,7 +9,6 @@ import os
 import signal
 import sys
 from collections.abc import Iterator
-from types import FrameType
 from typing import Any
 
 import hutch_channel as channel
@@ -22,16 +21,11 @@ class Driver:
     def __init__(self) -> None:
         self.pid = os.getpid()
         self.workdir = os.getcwd()
-        self.running = False
         self.guard: hutch_imports.Guard | None = None
         self.shell = new_shell()
         # As in a notebook, the working directory comes first; but only now, so that no file there breaks the driver.
         sys.path[:] = ["", *sys.path[1:]]
         sys.meta_path.insert(0, hutch_plots.BackendChooser())
-
-    def interrupt(self, number: int, frame: FrameType | None) -> None:
-        if self.running:
-            raise KeyboardInterrupt
 
     def serve(self, request: channel.Request) -> None:
         attach_streams(request)
@@ -40,15 +34,15 @@ class Driver:
             source = file.read()
         sys.argv = ["", *request.get("arg", [])]
         number = int(request["id"][0])
-        signal.signal(signal.SIGINT, self.interrupt)
+        signal.signal(signal.SIGINT, channel.interrupts.handle)  # The last cell may have set its own.
         try:
             try:
-                self.running = True
+                channel.interrupts.wanted = True
                 channel.reply(started=number)
                 with surroundings(request):
                     self.shell.run(importlib.util.decode_source(source))
             finally:
-                self.running = False
+                channel.interrupts.wanted = False
             exit_code = 0
         except BaseException as error:
             exit_code = report(error)

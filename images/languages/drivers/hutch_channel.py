@@ -5,7 +5,6 @@ from __future__ import annotations
 import base64
 import json
 import os
-import signal
 import threading
 import traceback
 from collections.abc import Iterator, Mapping
@@ -30,6 +29,21 @@ descriptors = {"requests": 3, "replies": 4}
 replying = threading.RLock()
 
 
+class Interrupts:
+    """Turns SIGINT into KeyboardInterrupt, but only within a cell, and not before a reply's line is whole."""
+
+    def __init__(self) -> None:
+        self.wanted = self.held = self.pending = False
+
+    def handle(self, number: int, frame: object) -> None:
+        self.pending = self.wanted and self.held
+        if self.wanted and not self.held:
+            raise KeyboardInterrupt
+
+
+interrupts = Interrupts()
+
+
 def claim() -> None:
     """Moves the channel out of the way of cells, and keeps it from the programs that they start."""
     for name, number in descriptors.items():
@@ -52,14 +66,15 @@ def requests() -> Iterator[Request]:
 
 def reply(**message: object) -> None:
     rest = memoryview(f"{json.dumps(message)}\n".encode())
-    # An interrupt in the middle of a line would garble the channel. Another thread may still take the signal.
-    blocked = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
-    try:
-        with replying:
+    with replying:
+        interrupts.held = is_main = threading.current_thread() is threading.main_thread()
+        try:
             while rest:
                 rest = rest[os.write(descriptors["replies"], rest) :]
-    finally:
-        signal.pthread_sigmask(signal.SIG_SETMASK, blocked)
+        finally:
+            interrupts.held = False
+    if is_main and interrupts.pending:
+        interrupts.handle(0, None)
 
 
 def display(bundle: Mapping[str, Any], is_main_result: bool = False) -> None:

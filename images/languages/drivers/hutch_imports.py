@@ -13,7 +13,7 @@ import sys
 TYPE_CHECKING = False  # Importing typing would take as long as starting Python.
 if TYPE_CHECKING:
     from collections.abc import Callable, Sequence
-    from types import FrameType, ModuleType
+    from types import FrameType, ModuleType, TracebackType
     from typing import Any
 
 REPLIES = 4
@@ -85,11 +85,15 @@ class Guard:
 
 
 def hide_drivers(error: BaseException) -> BaseException:
-    """Takes the frames of hutch's own files out of an exception's traceback."""
-    kept = []
+    """Takes the frames of whatever ran the job's code out of an exception's traceback."""
+    kept: list[TracebackType] = []
+    in_cell = False
     entry = error.__traceback__
     while entry:
-        if os.path.dirname(entry.tb_frame.f_code.co_filename) != os.path.dirname(__file__):
+        filename = entry.tb_frame.f_code.co_filename
+        if filename.startswith(CELL_PREFIX) and not in_cell:
+            kept, in_cell = [], True
+        if os.path.dirname(filename) != os.path.dirname(__file__) and "/IPython/core/" not in filename:
             kept.append(entry)
         entry = entry.tb_next
     for earlier in reversed(kept):

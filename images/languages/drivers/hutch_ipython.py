@@ -1,8 +1,10 @@
 """Runs cells in IPython's shell, which adds magics, !commands and IPython.display."""
+# IPython is the image's, so the type checker has none to read.
+# mypy: disable-error-code="import-not-found, misc"
 
 from __future__ import annotations
 
-import sys
+import warnings
 from types import ModuleType
 from typing import Any
 
@@ -28,6 +30,12 @@ class MainResult(DisplayHook):
 
     def finish_displayhook(self) -> None:
         self._is_active = False
+
+    def cull_cache(self) -> None:
+        names = self.shell.user_ns
+        oldest = min(names["_oh"])
+        del names["_oh"][oldest]
+        names.pop(f"_{oldest}", None)
 
 
 class Displays(DisplayPublisher):
@@ -61,8 +69,6 @@ class NoProfile(ProfileDir):
 class Embedded(InteractiveShell):
     """Writes no file and draws no traceback; the driver reports exceptions."""
 
-    failure: BaseException | None = None
-
     def init_ipython_dir(self, ipython_dir: object) -> None:
         pass
 
@@ -73,12 +79,15 @@ class Embedded(InteractiveShell):
         pass
 
     def showtraceback(self, *args: object, **options: object) -> None:
-        self.failure = sys.exc_info()[1]
+        pass
 
     showsyntaxerror = showindentationerror = showtraceback
 
     def system(self, cmd: str) -> None:
         self.system_raw(cmd)  # The usual way goes through a terminal, which turns LF into CRLF and joins the streams.
+
+    def ask_exit(self) -> None:
+        raise SystemExit
 
     def enable_gui(self, gui: object = None) -> None:
         pass
@@ -96,15 +105,15 @@ class IPythonShell:
             displayhook_class=MainResult,
             display_pub_class=Displays,
             compiler_class=CellNames,
-            cache_size=3,  # Out would otherwise keep a thousand results in memory.
+            cache_size=10,  # Out would otherwise keep a thousand results in memory.
         )
+        warnings.filterwarnings("ignore", "To exit: use")
         self.shell.loop_runner = Awaiter()
         self.shell.display_formatter.formatters["image/png"].for_type_by_name(
             "matplotlib.figure", "Figure", hutch_plots.take_png
         )
 
     def run(self, source: str) -> None:
-        self.shell.failure = None
         result = self.shell.run_cell(source, store_history=True)
         error = result and (result.error_before_exec or result.error_in_exec)
         if error is not None:

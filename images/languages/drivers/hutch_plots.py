@@ -1,4 +1,6 @@
 """Turns matplotlib's figures into results. Nothing here imports matplotlib before a cell does."""
+# matplotlib is the image's, so the type checker has none to read.
+# mypy: disable-error-code="import-not-found, misc"
 
 from __future__ import annotations
 
