@@ -1,0 +1,130 @@
+package images
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/hutch/hutch/images/internal/debian"
+	"github.com/hutch/hutch/images/internal/recipe"
+)
+
+const stockSource = "stock recipe"
+
+// stock returns the image of an embedded recipe, and whether it had to build it.
+func (b *Builder) stock(ctx context.Context, name string, asParent bool) (image *Image, changed bool, err error) {
+	r := recipe.Stock(name)
+	var parents []*Image
+	for _, parentName := range r.From {
+		parent, _, err := b.stock(ctx, parentName, true)
+		if err != nil {
+			return nil, false, err
+		}
+		defer parent.Close()
+		parents = append(parents, parent)
+	}
+	inputs, err := stockInputs(ctx, name, r, parents)
+	if err != nil {
+		return nil, false, err
+	}
+	lock, err := b.lockName(ctx, name)
+	if err != nil {
+		return nil, false, err
+	}
+	defer release(lock)
+	if asParent || !b.Force {
+		if image := b.current(name, inputs); image != nil {
+			return image, false, nil
+		}
+	}
+	// Stock recipes run on the host, so they stand only on each other. A user's image of a parent's name stays as it is.
+	published := name
+	if taken, err := b.store.readLabel(name); asParent && err == nil && taken.Source != stockSource {
+		published = ""
+	}
+	image, err = b.store.make(ctx, published, label{Source: stockSource, Recipe: inputs}, func(d *draft) error {
+		if len(parents) == 0 {
+			return b.bootstrap(ctx, d, name, r)
+		}
+		return b.extend(ctx, d, name, r, parents)
+	})
+	if err != nil {
+		return nil, false, fmt.Errorf("build image %q: %w", name, err)
+	}
+	return image, true, nil
+}
+
+// stockInputs returns a digest of all that decides an image's content, but for the versions of its packages.
+func stockInputs(ctx context.Context, name string, r *recipe.Recipe, parents []*Image) (string, error) {
+	release, err := debian.HostRelease()
+	if err != nil {
+		return "", err
+	}
+	inputs := []any{release, r.Packages, r.Env, r.Run}
+	for _, parent := range parents {
+		inputs = append(inputs, parent.Digest)
+	}
+	if name == goImage {
+		toolchain, err := findGo(ctx)
+		if err != nil {
+			return "", err
+		}
+		inputs = append(inputs, toolchain.version)
+	}
+	return digestOf(inputs), nil
+}
+
+func (b *Builder) bootstrap(ctx context.Context, d *draft, name string, r *recipe.Recipe) error {
+	apt, err := b.hostApt(ctx, name)
+	if err != nil {
+		return err
+	}
+	root := filepath.Join(d.dir, "root")
+	if err := apt.Bootstrap(ctx, root, r.Packages, strings.Join(r.Run, "\n"), b.stage(name, "installing a minimal system")); err != nil {
+		return err
+	}
+	b.stage(name, "storing")
+	return d.addEntries(ctx, folder(ctx, root))
+}
+
+// extend adds one layer to its parents. Several parents are stacked as they are, so their packages are not installed again.
+func (b *Builder) extend(ctx context.Context, d *draft, name string, r *recipe.Recipe, parents []*Image) error {
+	for _, parent := range parents {
+		if err := d.inherit(parent); err != nil {
+			return err
+		}
+	}
+	d.setEnv(r.Env)
+	upper := filepath.Join(d.dir, "upper")
+	err := os.Mkdir(upper, 0o755)
+	switch {
+	case err != nil:
+	case len(parents) > 1:
+		err = debian.MergeRecords(d.roots(), upper)
+	case name == goImage:
+		b.stage(name, "copying the host's toolchain")
+		err = copyGo(ctx, upper)
+	}
+	if err != nil {
+		return err
+	}
+	if err := b.download(ctx, name, r.Packages, append([]string{upper}, d.roots()...), filepath.Join(d.dir, "packages")); err != nil {
+		return err
+	}
+	step := debian.Chroot{Dir: d.dir, Lowers: d.roots(), Env: d.manifest.Env, Script: strings.Join(r.Run, "\n")}
+	if err := step.Run(ctx, b.stage(name, "installing")); err != nil {
+		return err
+	}
+	b.stage(name, "storing")
+	return d.addEntries(ctx, folder(ctx, upper))
+}
+
+func (d *draft) setEnv(env map[string]string) {
+	for _, name := range slices.Sorted(maps.Keys(env)) {
+		d.manifest.setEnv(name + "=" + env[name])
+	}
+}

@@ -1,0 +1,95 @@
+// Package layer converts between the two forms of an image layer: a tar stream with OCI whiteouts, and a folder that
+// overlayfs can stack. Either may be hostile.
+package layer
+
+import (
+	"archive/tar"
+	"fmt"
+	"io"
+	"io/fs"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/hutch/hutch/internal/host"
+)
+
+// Beside tar's own types, an entry may be one of these. Neither has attributes or content.
+const (
+	// typeWhiteout deletes the entry's path from the layers below.
+	typeWhiteout = 0xf0 + iota
+	// typeOpaque hides what the layers below hold in the entry's folder.
+	typeOpaque
+)
+
+const (
+	xattrRecord = "SCHILY.xattr."
+	nobody      = 65534
+	// longestPath is PATH_MAX without the closing NUL.
+	longestPath = 4095
+)
+
+// A Source calls visit for each entry of a layer, in order. Only a regular file's content may be read.
+type Source func(visit Visitor) error
+
+// A Visitor receives the entries of a Source.
+type Visitor func(entry *tar.Header, content io.Reader) error
+
+// cleanPath returns a path relative to the root, which itself is ".".
+func cleanPath(name string) (string, error) {
+	if len(name) > longestPath {
+		return "", fmt.Errorf("the path %.60q... is longer than %d bytes", name, longestPath)
+	}
+	var parts []string
+	for part := range strings.SplitSeq(name, "/") {
+		switch {
+		case part == "" || part == ".":
+		case part != "..":
+			parts = append(parts, part)
+		case len(parts) == 0:
+			return "", fmt.Errorf("the path %q points outside the image's root", name)
+		default:
+			parts = parts[:len(parts)-1]
+		}
+	}
+	if len(parts) == 0 {
+		return ".", nil
+	}
+	return strings.Join(parts, "/"), nil
+}
+
+func isOverlayXattr(name string) bool {
+	return strings.HasPrefix(name, "trusted.overlay.") || strings.HasPrefix(name, "user.overlay.")
+}
+
+// isKeptXattr leaves out file capabilities too: a job could not even start a program that asks for one that it lacks.
+func isKeptXattr(name string) bool { return strings.HasPrefix(name, "user.") && !isOverlayXattr(name) }
+
+func opaqueXattr() string { return host.OverlayXattrPrefix() + "opaque" }
+
+func isOpaque(dir int) bool {
+	var value [2]byte
+	n, err := unix.Fgetxattr(dir, opaqueXattr(), value[:])
+	return err == nil && n == 1 && value[0] == 'y'
+}
+
+func kind(stat *unix.Stat_t) uint32 { return stat.Mode & unix.S_IFMT }
+
+func isWhiteout(stat *unix.Stat_t) bool { return kind(stat) == unix.S_IFCHR && stat.Rdev == 0 }
+
+func openDir(parent int, name string) (int, error) {
+	return unix.Openat(parent, name, unix.O_RDONLY|unix.O_DIRECTORY|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0)
+}
+
+func readLink(dir int, name string) (string, error) {
+	target := make([]byte, longestPath+1)
+	n, err := unix.Readlinkat(dir, name, target)
+	return string(target[:max(n, 0)]), err
+}
+
+func pathError(op, name string, err error) error {
+	if err == nil {
+		return nil
+	}
+	return &fs.PathError{Op: op, Path: fmt.Sprintf("%.200q", name), Err: err}
+}

@@ -1,0 +1,261 @@
+package layer
+
+import (
+	"archive/tar"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path"
+	"path/filepath"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/hutch/hutch/internal/host"
+)
+
+// Target says where a layer is unpacked.
+type Target struct {
+	// Dir is made by Unpack. Nobody else may be able to write in its parent.
+	Dir string
+	// Lowers are the unpacked layers below it, top first.
+	Lowers []string
+	Budget *Budget
+	// Neutralised is told of each thing that is left out or changed: what, in words, and the path.
+	Neutralised func(what, name string)
+}
+
+type unpacker struct {
+	Target
+	ctx    context.Context
+	root   int
+	top    *folder
+	used   Usage
+	buffer []byte
+}
+
+// Unpack writes a layer as a folder for overlayfs. After an error the caller removes the folder.
+func Unpack(ctx context.Context, source Source, target Target) (Usage, error) {
+	if err := os.Mkdir(target.Dir, 0o700); err != nil {
+		return Usage{}, err
+	}
+	roots, err := openRoots(append([]string{target.Dir}, target.Lowers...))
+	defer closeAll(roots)
+	if err != nil {
+		return Usage{}, err
+	}
+	u := &unpacker{Target: target, ctx: ctx, root: roots[0], buffer: make([]byte, chunkSize)}
+	// The root's own attributes are fixed: one that a job cannot enter would be of no use.
+	u.top = &folder{path: ".", lowers: roots[1:], attributes: plainFolder(), onDisk: true}
+	if err := source(u.add); err != nil {
+		return Usage{}, err
+	}
+	return u.used, u.finish(u.top, false)
+}
+
+func openRoots(dirs []string) (roots []int, err error) {
+	for _, dir := range dirs {
+		root, err := openDir(unix.AT_FDCWD, dir)
+		if err != nil {
+			return roots, pathError("open", dir, err)
+		}
+		roots = append(roots, root)
+	}
+	return roots, nil
+}
+
+func closeAll(fds []int) {
+	for _, fd := range fds {
+		unix.Close(fd)
+	}
+}
+
+func (u *unpacker) spend(cost Usage) error {
+	u.used.Bytes += cost.Bytes
+	u.used.Entries += cost.Entries
+	return u.Budget.Spend(cost)
+}
+
+func (u *unpacker) add(entry *tar.Header, content io.Reader) error {
+	if err := context.Cause(u.ctx); err != nil {
+		return err
+	}
+	if err := u.spend(Usage{Bytes: max(entry.Size, 0) + xattrBytes(entry), Entries: 1}); err != nil {
+		return err
+	}
+	if entry.Typeflag == typeOpaque {
+		dir, err := u.resolve(entry.Name)
+		if err != nil {
+			return err
+		}
+		dir.opaque = true
+		return u.makeDir(dir)
+	}
+	if entry.Name == "." {
+		if entry.Typeflag != tar.TypeDir {
+			return errors.New("the layer's root is no folder")
+		}
+		return nil
+	}
+	parent, base := path.Split(entry.Name)
+	dir, err := u.resolve(parent)
+	if err != nil {
+		return err
+	}
+	if err := u.makeDir(dir); err != nil {
+		return err
+	}
+	return u.place(dir, base, entry, content)
+}
+
+func (u *unpacker) place(dir *folder, base string, entry *tar.Header, content io.Reader) error {
+	name := dir.join(base)
+	switch entry.Typeflag {
+	case tar.TypeDir:
+		return u.placeFolder(dir, base, entry)
+	case tar.TypeReg, tar.TypeCont, tar.TypeGNUSparse:
+		return u.placeFile(dir, base, entry, content)
+	case tar.TypeLink:
+		return u.placeHardLink(dir, base, entry)
+	case tar.TypeSymlink:
+		if err := u.replace(dir, base, func() error { return unix.Symlinkat(entry.Linkname, u.root, name) }); err != nil {
+			return err
+		}
+	case tar.TypeFifo:
+		if err := u.replace(dir, base, func() error { return unix.Mknodat(u.root, name, unix.S_IFIFO|0o600, 0) }); err != nil {
+			return err
+		}
+	case tar.TypeChar, tar.TypeBlock:
+		u.Neutralised("left out device nodes", name)
+		return nil
+	case typeWhiteout:
+		if dir.deleted == nil {
+			dir.deleted = map[string]bool{}
+		}
+		dir.deleted[base] = true
+		return nil
+	default:
+		return unknownType(entry)
+	}
+	return u.setAttributes(name, entry)
+}
+
+// replace runs create, which must fail if the name exists: in a tar, the last entry of a name counts.
+func (u *unpacker) replace(dir *folder, base string, create func() error) error {
+	delete(dir.children, base)
+	err := create()
+	if errors.Is(err, unix.EEXIST) {
+		if err = os.RemoveAll(filepath.Join(u.Dir, dir.join(base))); err == nil {
+			err = create()
+		}
+	}
+	return pathError("make", dir.join(base), err)
+}
+
+func (u *unpacker) placeFolder(dir *folder, base string, entry *tar.Header) error {
+	attributes := keptAttributes(entry)
+	if child := dir.children[base]; child != nil {
+		child.attributes = attributes
+		return u.makeDir(child)
+	}
+	if err := u.replace(dir, base, func() error { return unix.Mkdirat(u.root, dir.join(base), 0o700) }); err != nil {
+		return err
+	}
+	child, err := dir.add(base, attributes)
+	if err == nil {
+		child.onDisk = true
+	}
+	return err
+}
+
+// placeHardLink may link to a file of a layer below. The entry's own attributes are ignored, so that one never changes.
+func (u *unpacker) placeHardLink(dir *folder, base string, entry *tar.Header) error {
+	target, err := cleanPath(entry.Linkname)
+	if err != nil {
+		return fmt.Errorf("hard link %q: %w", entry.Name, err)
+	}
+	targetParent, targetBase := path.Split(target)
+	targetDir, err := u.resolve(targetParent)
+	if err != nil {
+		return err
+	}
+	file, err := u.lookup(targetDir, targetBase)
+	switch {
+	case err != nil:
+		return err
+	case file == nil || kind(&file.stat) == unix.S_IFDIR:
+		return fmt.Errorf("the hard link %q points to %q, which is no file of the image", entry.Name, entry.Linkname)
+	case file.root == u.root && targetDir == dir && targetBase == base:
+		return nil
+	}
+	return u.replace(dir, base, func() error {
+		return unix.Linkat(file.root, targetDir.join(targetBase), u.root, dir.join(base), 0)
+	})
+}
+
+// finish applies deletions, which concern the layers below wherever they stood in the tar, and folders' attributes.
+// hidden says that a parent already hides the layers below.
+func (u *unpacker) finish(dir *folder, hidden bool) error {
+	if dir.opaque && dir.parent == nil {
+		// overlayfs ignores the mark on a layer's root.
+		if err := u.deleteAllBelow(dir); err != nil {
+			return err
+		}
+	} else if dir.opaque && !hidden && len(dir.lowers) > 0 {
+		hidden = true
+		if err := u.setXattr(dir.path, opaqueXattr(), "y"); err != nil {
+			return err
+		}
+	}
+	for name := range dir.deleted {
+		if err := u.whiteout(dir, name, hidden); err != nil {
+			return err
+		}
+	}
+	for _, child := range dir.children {
+		if child.onDisk {
+			if err := u.finish(child, hidden); err != nil {
+				return err
+			}
+		}
+	}
+	return u.setAttributes(dir.path, dir.attributes)
+}
+
+func (u *unpacker) deleteAllBelow(top *folder) error {
+	top.deleted = map[string]bool{}
+	for _, lower := range u.Lowers {
+		entries, err := os.ReadDir(lower)
+		if err != nil {
+			return err
+		}
+		for _, entry := range entries {
+			top.deleted[entry.Name()] = true
+		}
+	}
+	return nil
+}
+
+// whiteout makes none that hides nothing: overlayfs would list it in a folder that only one layer has.
+func (u *unpacker) whiteout(dir *folder, name string, hidden bool) error {
+	if child := dir.children[name]; child != nil && child.onDisk {
+		child.opaque = true
+		return nil
+	}
+	if shown, _, err := dir.below(name); err != nil || shown == nil || hidden {
+		return err
+	}
+	if err := unix.Mknodat(u.root, dir.join(name), unix.S_IFCHR, 0); !errors.Is(err, unix.EEXIST) {
+		return pathError("make a whiteout for", dir.join(name), err)
+	}
+	return nil
+}
+
+func (u *unpacker) owner(name string, id int) int {
+	if id < 0 || id >= host.IDCount {
+		u.Neutralised(`gave files of ids past 65535 to "nobody"`, name)
+		id = nobody
+	}
+	return id + host.LayerIDBase()
+}

@@ -1,0 +1,10 @@
+#!/bin/sh
+# Nothing of the host stays: not its name, its name servers, its apt sources or the way to reach them.
+rm -f /etc/hostname /etc/resolv.conf /etc/machine-id /etc/apt/sources.list /etc/apt/apt.conf.d/99mmdebstrap
+find /etc/apt/sources.list.d /var/lib/apt/lists /var/cache/apt /var/log /dev -mindepth 1 ! -type d -delete
+rm -f /var/cache/debconf/*-old /var/lib/dpkg/*-old
+
+# The first packages are unpacked before dpkg can leave these out.
+find /usr/share/doc /usr/share/man /usr/share/info -type f ! -name copyright -delete
+find /usr/share/man -type l -delete
+find /usr/share/locale -mindepth 2 -delete

@@ -1,0 +1,62 @@
+package images
+
+import (
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// manifest is all that an image is. The image's digest is that of its JSON.
+type manifest struct {
+	// Layers are ids, bottom first.
+	Layers []string `json:"layers"`
+	Env    []string `json:"env,omitempty"`
+
+	// Jobs do not use these. They are kept for Export.
+	Entrypoint []string          `json:"entrypoint,omitempty"`
+	Cmd        []string          `json:"cmd,omitempty"`
+	WorkingDir string            `json:"working_dir,omitempty"`
+	User       string            `json:"user,omitempty"`
+	Labels     map[string]string `json:"labels,omitempty"`
+}
+
+// digestOf returns the digest of plain data.
+func digestOf(value any) string {
+	content, err := json.Marshal(value)
+	if err != nil {
+		panic(err)
+	}
+	return digestOfBytes(content)
+}
+
+func digestOfBytes(content []byte) string {
+	return fmt.Sprintf("%s%x", digestPrefix, sha256.Sum256(content))
+}
+
+func isDigest(text string) bool {
+	hex, prefixed := strings.CutPrefix(text, digestPrefix)
+	return prefixed && len(hex) == 2*sha256.Size && strings.Trim(hex, "0123456789abcdef") == ""
+}
+
+// nextID names a layer by its tar and by all below it, much as OCI's chain id does. The same tar unpacks differently on
+// other layers, since its links and deletions refer to them.
+func (m manifest) nextID(tarDigest string) string {
+	return digestOfBytes([]byte(strings.Join(append(slices.Clone(m.Layers), tarDigest), " ")))
+}
+
+// setEnv adds NAME=VALUE, in place of any earlier value.
+func (m *manifest) setEnv(variable string) {
+	name, _, _ := strings.Cut(variable, "=")
+	m.Env = append(slices.DeleteFunc(slices.Clone(m.Env), func(old string) bool { return strings.HasPrefix(old, name+"=") }), variable)
+}
+
+// roots returns the folders of an image's layers, top first.
+func (s *Store) roots(m manifest) []string {
+	roots := make([]string, 0, len(m.Layers))
+	for _, id := range slices.Backward(m.Layers) {
+		roots = append(roots, s.layerRoot(id))
+	}
+	return roots
+}
