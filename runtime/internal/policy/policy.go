@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"os"
 	"path/filepath"
 	"slices"
@@ -71,7 +72,13 @@ func read(path string) (*Policy, error) {
 	if err != nil {
 		return nil, err
 	}
-	var p Policy
+	return decode(data)
+}
+
+func decode(data []byte) (*Policy, error) {
+	// A written 0 must not pass for a missing ceiling, which allows anything.
+	const unset = math.MinInt32
+	p := Policy{Limits: job.Limits{CPUs: unset, Pids: unset}, Collect: collectCaps{MaxFiles: unset}}
 	problem := strictjson.Decode(data, &p)
 	// A newer format is the likelier cause of a field that is not known.
 	if p.Version > formatVersion {
@@ -80,7 +87,21 @@ func read(path string) (*Policy, error) {
 	if problem != nil {
 		return nil, errors.New(problem.Message)
 	}
-	return &p, p.validate()
+	err := cmp.Or(
+		settle("limits.cpus", &p.Limits.CPUs, unset), settle("limits.pids", &p.Limits.Pids, unset),
+		settle("collect.max_files", &p.Collect.MaxFiles, unset),
+	)
+	return &p, cmp.Or(err, p.validate())
+}
+
+func settle[T int | float64](field string, ceiling *T, unset T) error {
+	switch *ceiling {
+	case 0:
+		return fmt.Errorf("%s: it must be more than 0; leave it out for no ceiling", field)
+	case unset:
+		*ceiling = 0
+	}
+	return nil
 }
 
 func (p *Policy) validate() error {
