@@ -55,6 +55,7 @@ type draft struct {
 	// compileFlags follow the compiler's name, and beforeSource precedes the source in the run command.
 	compileFlags, beforeSource []string
 	env                        map[string]string
+	filesSeen, bytesRead       int
 }
 
 // Plan returns the way to run the request's code. An error means that the request is at fault.
@@ -68,7 +69,7 @@ func (l *Language) Plan(r Request) (Plan, error) {
 	d := &draft{Request: r, language: l, code: clean(r.Code), name: l.sourceName(r.Filename), env: ThreadEnv(r.CPUs)}
 	d.main = stem(d.name)
 	if l.dialect.adapt != nil {
-		if err := l.dialect.adapt(d); err != nil {
+		if err := cmp.Or(l.dialect.adapt(d), d.checkSiblings()); err != nil {
 			return Plan{}, err
 		}
 	}

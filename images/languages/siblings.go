@@ -13,6 +13,7 @@ import (
 const (
 	maxSiblings    = 1000
 	maxSiblingRead = 1 << 20
+	maxTotalRead   = 64 << 20
 )
 
 // siblings lists the other source files in one folder of the working directory.
@@ -29,15 +30,27 @@ func (d *draft) siblings(dir string, extensions []string) ([]string, error) {
 			names = append(names, name)
 		}
 	}
-	if len(names) > maxSiblings {
-		return nil, fmt.Errorf("%s holds more than %d source files: move those that are not part of the program, or build it in setup",
-			path.Join(d.Workdir, dir), maxSiblings)
+	d.filesSeen += len(names)
+	return names, d.checkSiblings()
+}
+
+func (d *draft) checkSiblings() error {
+	if d.filesSeen <= maxSiblings && d.bytesRead <= maxTotalRead {
+		return nil
 	}
-	return names, nil
+	return fmt.Errorf("more than %d source files or %d MiB of them lie beside the program: move those that are not part of it, or build it in setup",
+		maxSiblings, maxTotalRead>>20)
 }
 
 // read returns the start of a file in the working directory, or nil.
-func (d *draft) read(name string) []byte { return d.readUpTo(name, maxSiblingRead) }
+func (d *draft) read(name string) []byte {
+	if d.bytesRead > maxTotalRead {
+		return nil
+	}
+	content := d.readUpTo(name, maxSiblingRead)
+	d.bytesRead += len(content)
+	return content
+}
 
 func (d *draft) readUpTo(name string, limit int) []byte {
 	if d.Files == nil {

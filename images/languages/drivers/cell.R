@@ -10,16 +10,17 @@ local(envir = new.env(parent = baseenv()), {
   read_request <- function() {
     channel <- file("/dev/fd/3", "rb", raw = TRUE)
     on.exit(close(channel))
-    request <- list()
+    fields <- character()
     repeat {
-      bytes <- raw()
-      while (length(byte <- readBin(channel, "raw")) && byte != 0) bytes[length(bytes) + 1] <- byte
-      if (!length(byte)) quit(save = "no")
-      if (!length(bytes)) return(request)
-      field <- rawToChar(bytes)
-      name <- sub("=.*", "", field)
-      request[[name]] <- c(request[[name]], sub("^[^=]*=", "", field))
+      field <- piece <- readBin(channel, "character")
+      if (!length(field)) quit(save = "no")
+      if (!nzchar(field)) break
+      # readBin stops after so many bytes, with a warning.
+      while (nchar(piece, "bytes") == 10000) field <- paste0(field, piece <- readBin(channel, "character"))
+      fields <- c(fields, field)
     }
+    names <- sub("=.*", "", fields)
+    split(sub("^[^=]*=", "", fields), factor(names, unique(names)))
   }
 
   reply <- function(...) {
@@ -146,5 +147,5 @@ local(envir = new.env(parent = baseenv()), {
     closeAllConnections = close_all_connections,
     commandArgs = function(trailingOnly = FALSE) c(if (!trailingOnly) c("R", "--args"), state$args) # nolint
   ))
-  suspendInterrupts(repeat serve(read_request()))
+  suspendInterrupts(repeat serve(suppressWarnings(read_request())))
 })

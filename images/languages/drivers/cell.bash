@@ -3,7 +3,7 @@
 
 # Cells may want descriptors 3 and 4 for themselves.
 exec {__hutch_requests}<&3 {__hutch_replies}>&4 3<&- 4>&-
-__hutch_driver=${BASH_SOURCE[0]} __hutch_running='' __hutch_options=''
+__hutch_driver=${BASH_SOURCE[0]} __hutch_running='' __hutch_options='' __hutch_failure=''
 BASH_ARGV0=bash
 shopt -s expand_aliases
 
@@ -67,6 +67,7 @@ set -o errtrace
 while __hutch_begin; do
   builtin set -- "${__hutch_args[@]}"
   {
+    # shellcheck disable=SC2043
     for _ in once; do
       builtin set "-E$__hutch_options"
       __hutch_options=''
