@@ -101,7 +101,9 @@ func (c *workspaceChoice) pruneCommand() *cobra.Command {
 			if !bySize {
 				maxSize = math.MaxInt64
 			}
-			removed, err := c.gather(func(store *workspace.Workspace) ([]workspace.Entry, error) { return store.Prune(before, int64(maxSize)) })
+			removed, err := c.gather(func(store *workspace.Workspace) ([]workspace.Entry, error) {
+				return store.Prune(before, int64(maxSize))
+			})
 			if err != nil {
 				return err
 			}

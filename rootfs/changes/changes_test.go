@@ -1,0 +1,120 @@
+package changes
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"testing"
+)
+
+// The integration tests compare with a real overlay. These cover what is hard to reach there, on a plain folder.
+
+func check(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+type fixture struct {
+	Overlay
+	t *testing.T
+}
+
+func newFixture(t *testing.T) *fixture {
+	upper, err := os.Open(t.TempDir())
+	check(t, err)
+	t.Cleanup(func() { check(t, upper.Close()) })
+	return &fixture{Overlay{Upper: upper, SpillDir: t.TempDir(), MaxPathBytes: 1000, MaxNameBytes: 1 << 20}, t}
+}
+
+func (f *fixture) write(name, content string) {
+	path := filepath.Join(f.Upper.Name(), name)
+	check(f.t, os.MkdirAll(filepath.Dir(path), 0o755))
+	check(f.t, os.WriteFile(path, []byte(content), 0o644))
+}
+
+func (f *fixture) scan(previous *Snapshot) *Snapshot {
+	snapshot, err := f.Scan(f.t.Context(), previous, ScanOptions{})
+	check(f.t, err)
+	return snapshot
+}
+
+func (f *fixture) wantChanges(before *Snapshot, want ...string) {
+	f.t.Helper()
+	var got []string
+	check(f.t, f.Diff(f.t.Context(), before, f.scan(before), nil, func(c Change) error {
+		got = append(got, string(c.Path)+map[bool]string{true: "?"}[c.Unexamined])
+		return nil
+	}))
+	if !slices.Equal(got, want) {
+		f.t.Errorf("changes: %.300q, want %.300q", got, want)
+	}
+}
+
+func TestALargeSnapshotIsSavedAndChecked(t *testing.T) {
+	f := newFixture(t)
+	name := func(i int) string { return fmt.Sprintf("/%d/%0200d", i%2, i) }
+	for i := range 1500 {
+		f.write(name(i), "old")
+	}
+	snapshot := f.scan(&Snapshot{})
+	if snapshot.file == nil {
+		t.Fatal("the snapshot is still in memory")
+	}
+	var saved bytes.Buffer
+	check(t, snapshot.Save(&saved))
+	load := func(data []byte) (*Snapshot, error) {
+		path := filepath.Join(t.TempDir(), "saved")
+		check(t, os.WriteFile(path, data, 0o600))
+		return Load(path)
+	}
+	loaded, err := load(saved.Bytes())
+	check(t, err)
+	f.wantChanges(loaded)
+	f.write(name(1499), "new")
+	f.wantChanges(loaded, name(1499))
+
+	flipped := func(at int, bit byte) []byte {
+		data := bytes.Clone(saved.Bytes())
+		data[at] ^= bit
+		return data
+	}
+	for _, data := range [][]byte{nil, saved.Bytes()[:saved.Len()/2], flipped(5000, 1)} {
+		if _, err := load(data); !errors.Is(err, errDamaged) {
+			t.Errorf("a damaged snapshot gave %v", err)
+		}
+	}
+	if _, err := load(flipped(len(savedMark), 2)); !errors.Is(err, ErrNewerFormat) {
+		t.Errorf("a later version gave %v", err)
+	}
+}
+
+func TestTooManyNamesAreFlaggedEachTime(t *testing.T) {
+	f := newFixture(t)
+	f.MaxNameBytes = 1000
+	for i := range 100 {
+		f.write(fmt.Sprint("crowd/", i), "")
+	}
+	before := f.scan(&Snapshot{})
+	f.wantChanges(before, "/crowd?")
+	f.write("other", "")
+	f.wantChanges(before, "/crowd?", "/other")
+	f.MaxNameBytes = 10
+	f.wantChanges(before, "/?")
+}
+
+func TestAHoleEqualsZerosButMovedDataDiffers(t *testing.T) {
+	f := newFixture(t)
+	zeros := string(make([]byte, 1<<20))
+	f.write("holes", "x"+zeros)
+	f.write("moved", "x"+zeros+zeros)
+	before := f.scan(&Snapshot{})
+	f.write("holes", "x")
+	check(t, os.Truncate(filepath.Join(f.Upper.Name(), "holes"), int64(1+len(zeros))))
+	f.write("moved", zeros+"x"+zeros)
+	f.wantChanges(before, "/moved")
+}
