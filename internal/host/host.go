@@ -4,6 +4,7 @@ package host
 import (
 	"errors"
 	"os"
+	"os/user"
 	"path/filepath"
 	"strconv"
 	"sync"
@@ -25,6 +26,14 @@ var UID = sync.OnceValue(func() int {
 	}
 	return os.Geteuid()
 })
+
+// UserName is the name of that user, or else their number.
+func UserName() string {
+	if account, err := user.LookupId(strconv.Itoa(UID())); err == nil {
+		return account.Username
+	}
+	return strconv.Itoa(UID())
+}
 
 // Rootless reports whether an ordinary user started hutch.
 func Rootless() bool { return UID() != 0 }

@@ -2,7 +2,6 @@ package cgroup
 
 import (
 	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -11,17 +10,21 @@ import (
 	"github.com/containerd/cgroups/v3/cgroup2"
 )
 
-// hostLeaf holds hutch itself, since a group can give controllers to its children only while it holds no process.
-const hostLeaf = "hutch-host"
-
-type v2 struct{ countsSwap bool }
+type v2 struct {
+	countsSwap bool
+	// lasting is the group that outlives this process, and inherits the dying groups below the base.
+	lasting string
+}
 
 func findV2() (*Host, error) {
 	base, err := claimBase()
 	if err != nil {
 		return nil, err
 	}
-	version := &v2{}
+	version := &v2{lasting: base}
+	if parent := filepath.Dir(base); filepath.Base(parent) == slice {
+		version.lasting = parent
+	}
 	h := &Host{Version: "v2", Missing: map[string]string{}, version: version}
 	for c := range h.bases {
 		h.bases[c] = base
@@ -29,42 +32,20 @@ func findV2() (*Host, error) {
 	available := strings.Fields(readFile(base + "/cgroup.controllers"))
 	for limit, name := range map[string]string{"memory": "memory", "cpus": "cpu", "pids": "pids"} {
 		if !slices.Contains(available, name) {
-			h.Missing[limit] = fmt.Sprintf("the cgroup %s was not given the %s controller: delegate it (under systemd, Delegate=cpu memory pids)", base, name)
+			h.Missing[limit] = noController(base, name)
 		}
 	}
-	// Only a group below the root shows whether swap is counted.
-	version.countsSwap = base == mountPoint || exists(base+"/memory.swap.max")
+	version.countsSwap = exists(base+"/memory.swap.max")
 	if !version.countsSwap && !h.lacks("memory") && field(readFile("/proc/meminfo"), "SwapTotal:") > 0 {
 		h.Missing["swap"] = "the kernel does not count swap: boot with swapaccount=1, or turn swap off"
 	}
 	return h, nil
 }
 
-// claimBase returns a group that is hutch's to divide, and that holds no process.
-func claimBase() (string, error) {
-	own := filepath.Join(mountPoint, ownGroups()[""])
-	alone := slices.Equal(processesIn(own), []int{os.Getpid()})
-	switch {
-	case filepath.Base(own) == hostLeaf:
-		return filepath.Dir(own), nil
-	case underSystemd() && (!alone || !delegated(own)):
-		if err := enterScope(); err != nil {
-			return "", err
-		}
-		own = filepath.Join(mountPoint, ownGroups()[""])
-	case !exists(own + "/cgroup.type"):
-		return own, nil // The true root may hold processes.
-	case !alone:
-		return "", fmt.Errorf("the cgroup %s holds other processes, so hutch cannot divide it: start hutch in a cgroup of its own", own)
-	}
-	leaf := filepath.Join(own, hostLeaf)
-	if err := os.MkdirAll(leaf, 0o755); err != nil {
-		return "", fmt.Errorf("%w: start hutch in a cgroup that is delegated to it", err)
-	}
-	return own, writeFile(leaf+"/cgroup.procs", "0")
-}
-
 func (v *v2) create(g *Group) error {
+	if g.limits.Memory != 0 {
+		releaseDying(v.lasting)
+	}
 	// A controller that is named, even without a limit, is enabled, and so counts.
 	var resources cgroup2.Resources
 	if !g.host.lacks("memory") {

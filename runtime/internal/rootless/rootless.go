@@ -33,7 +33,7 @@ func Enter() {
 
 // restart returns only if it fails.
 func restart() error {
-	name := userName()
+	name := host.UserName()
 	uids, err := mapCommand(subordinateUIDs, name, os.Geteuid())
 	if err != nil {
 		return err

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
-	"os/user"
 	"strconv"
 	"strings"
 
@@ -23,13 +22,6 @@ var (
 
 // firstSubordinateID is where useradd starts to hand them out.
 const firstSubordinateID = 100_000
-
-func userName() string {
-	if current, err := user.Current(); err == nil {
-		return current.Username
-	}
-	return strconv.Itoa(os.Geteuid())
-}
 
 // mapCommand returns the command that maps this process's ids, a word on each line.
 func mapCommand(kind idKind, name string, ownID int) (string, error) {
