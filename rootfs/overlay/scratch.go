@@ -8,8 +8,11 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"sync"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/hutch/hutch/internal/host"
 )
 
 // bytesPerInode bounds the number of files by the quota. On tmpfs each costs the kernel memory that its size does not count.
@@ -24,6 +27,29 @@ type Scratch struct {
 	// Keep leaves the files in Dir, where a later Scratch finds them.
 	Keep bool
 }
+
+// Unenforceable says why the quota cannot be had on this host, and what to do about it. It is "" if it can.
+func (s Scratch) Unenforceable() string {
+	switch {
+	case !host.Rootless():
+		return ""
+	case s.Dir != "":
+		return "an ordinary user cannot mount a disk with a quota: run hutch as root, or outside a session keep limits.disk to half of limits.memory"
+	case !tmpfsHasUserAttributes():
+		return "an ordinary user's overlay works on tmpfs only from Linux 6.6: upgrade the kernel, or run hutch as root"
+	}
+	return ""
+}
+
+var tmpfsHasUserAttributes = sync.OnceValue(func() bool {
+	fd, err := unix.MemfdCreate("probe", unix.MFD_CLOEXEC)
+	if err != nil {
+		return false
+	}
+	defer unix.Close(fd)
+	_, err = unix.Fgetxattr(fd, "user.probe", nil)
+	return errors.Is(err, unix.ENODATA)
+})
 
 // prepare does what needs no mount namespace. release must be called after mountAt.
 func (s Scratch) prepare() (mountAt func(target string) error, release func(), err error) {

@@ -1,11 +1,15 @@
 package container
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
+
+	"golang.org/x/sys/unix"
 
 	"github.com/hutch/hutch/internal/host"
 )
@@ -80,12 +84,21 @@ func (f Fork) checkStatus(pid int) error {
 	if err != nil {
 		return err
 	}
+	parent, err := readProc(f.Parent, "status")
+	if err != nil {
+		return err
+	}
+	filters, _ := strconv.Atoi(statusField(parent, "Seccomp_filters"))
+	// In its parent's session, it could signal the parent from inside its own pid namespace.
+	if session, _, _ := strings.Cut(statusField(status, "NSsid"), "\t"); session != fmt.Sprint(pid) {
+		return errors.New("it has no session of its own")
+	}
 	ids := strings.TrimSpace(strings.Repeat(fmt.Sprint(host.SandboxIDBase()+f.ID, "\t"), 4))
 	held, none := fmt.Sprintf("%016x", f.Capabilities), fmt.Sprintf("%016x", 0)
 	for _, field := range [][2]string{
 		{"Uid", ids}, {"Gid", ids}, {"Groups", ""}, {"Threads", "1"}, {"PPid", fmt.Sprint(f.Parent)},
 		{"CapPrm", held}, {"CapEff", held}, {"CapBnd", held}, {"CapInh", none}, {"CapAmb", none},
-		{"NoNewPrivs", "1"}, {"Seccomp", "2"},
+		{"NoNewPrivs", "1"}, {"Seccomp_filters", fmt.Sprint(filters + 1)},
 	} {
 		if got := statusField(status, field[0]); got != field[1] {
 			return fmt.Errorf("its %s is %q, not %q", field[0], got, field[1])
@@ -107,6 +120,16 @@ func statusField(status, name string) string {
 func SharesMemory(pid int) (bool, error) {
 	mappings, err := readProc(pid, "maps")
 	return strings.Contains(mappings, " rw-s ") || strings.Contains(mappings, " rwxs "), err
+}
+
+// OpenNamespace opens one of a process's namespaces, such as "net".
+func OpenNamespace(pid int, name string) (*os.File, error) {
+	path := fmt.Sprintf("/proc/%d/ns/%s", pid, name)
+	fd, err := unix.Open(path, unix.O_RDONLY|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return nil, &os.PathError{Op: "open", Path: path, Err: err}
+	}
+	return os.NewFile(uintptr(fd), path), nil
 }
 
 func sameNamespace(name string, a, b int) (bool, error) {

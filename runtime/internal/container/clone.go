@@ -35,6 +35,7 @@ func cloneActions(root *os.File, shmBytes int64) []guest.Action {
 		{Kind: guest.Attach, Target: anyFolder, Tree: root},
 		{Kind: guest.Enter, Target: anyFolder},
 		bind("/dev", 0),
+		bind(SharedDir, 0),
 		bind("/sys", unix.MS_REC),
 	}
 	for _, device := range devices {

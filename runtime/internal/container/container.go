@@ -25,7 +25,9 @@ type Config struct {
 	// StateDir is for libcontainer. Every thread must see it.
 	StateDir string
 	// Root is the mounted overlay, as the calling thread sees it.
-	Root       string
+	Root string
+	// Shared is the folder to show as SharedDir, likewise.
+	Shared     string
 	CgroupPath string
 	ShmBytes   int64
 }
@@ -89,7 +91,7 @@ func convert(config Config) (*configs.Config, error) {
 	spec := &specs.Spec{
 		Root:     &specs.Root{Path: config.Root},
 		Hostname: Hostname,
-		Mounts:   slices.Concat(fixedMounts(), privateMounts(config.ShmBytes)),
+		Mounts:   slices.Concat(fixedMounts(config.Shared), privateMounts(config.ShmBytes)),
 		Process: &specs.Process{
 			NoNewPrivileges: true,
 			Capabilities:    &specs.LinuxCapabilities{Bounding: guestCapabilities, Permitted: guestCapabilities, Effective: guestCapabilities},

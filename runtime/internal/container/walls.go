@@ -14,7 +14,7 @@ import (
 // Hostname is every sandbox's name.
 const Hostname = "hutch"
 
-// SharedDir is where the host may attach a read-only folder with drivers and FIFOs.
+// SharedDir is a read-only folder of the host's, with drivers and FIFOs.
 const SharedDir = "/dev/hutch"
 
 // RootCapabilities are those of a job that runs as root.
@@ -62,18 +62,16 @@ func privateMounts(shmBytes int64) []specs.Mount {
 }
 
 // fixedMounts are read-only, so a clone can share the template's. Of /sys, programs need only the list of processors.
-func fixedMounts() []specs.Mount {
+func fixedMounts(shared string) []specs.Mount {
 	small := func(path string, options ...string) specs.Mount {
 		options = append(options, "ro", "nosuid", "noexec", "mode=755", "size=64k")
 		return specs.Mount{Source: "tmpfs", Type: "tmpfs", Destination: path, Options: options}
 	}
-	const processors = "/sys/devices/system/cpu"
-	return []specs.Mount{
-		small("/dev"),
-		small(SharedDir, "nodev"),
-		small("/sys", "nodev"),
-		{Source: processors, Type: "bind", Destination: processors, Options: []string{"bind", "ro", "nosuid", "nodev", "noexec"}},
+	bind := func(source, path string) specs.Mount {
+		return specs.Mount{Source: source, Type: "bind", Destination: path, Options: []string{"bind", "ro", "nosuid", "nodev", "noexec"}}
 	}
+	const processors = "/sys/devices/system/cpu"
+	return []specs.Mount{small("/dev"), bind(shared, SharedDir), small("/sys", "nodev"), bind(processors, processors)}
 }
 
 // resourceLimits are set because the rest would be inherited from whoever started hutch. None can pass hutch's own.
@@ -92,6 +90,13 @@ func resourceLimits() []configs.Rlimit {
 		limit(unix.RLIMIT_STACK, 8<<20, unix.RLIM_INFINITY),
 		limit(unix.RLIMIT_MEMLOCK, 64<<10, 64<<10),
 		limit(unix.RLIMIT_SIGPENDING, 1024, 1024),
+		limit(unix.RLIMIT_MSGQUEUE, 160<<10, 160<<10),
+		// The cgroup and the scratch bound these.
+		limit(unix.RLIMIT_AS, unix.RLIM_INFINITY, unix.RLIM_INFINITY),
+		limit(unix.RLIMIT_DATA, unix.RLIM_INFINITY, unix.RLIM_INFINITY),
+		limit(unix.RLIMIT_FSIZE, unix.RLIM_INFINITY, unix.RLIM_INFINITY),
+		limit(unix.RLIMIT_CPU, unix.RLIM_INFINITY, unix.RLIM_INFINITY),
+		limit(unix.RLIMIT_NPROC, unix.RLIM_INFINITY, unix.RLIM_INFINITY),
 		limit(unix.RLIMIT_NICE, 0, 0),
 		limit(unix.RLIMIT_RTPRIO, 0, 0),
 	}

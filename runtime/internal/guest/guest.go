@@ -53,6 +53,24 @@ func (g *Guest) Gone() <-chan struct{} { return g.gone }
 // Close tells the guest to exit, and does not wait.
 func (g *Guest) Close() error { return g.control.Close() }
 
+// Stop is Close, and then waits until the guest has let go of its mounts.
+func (g *Guest) Stop() error {
+	pidfd, err := unix.PidfdOpen(g.PID, 0)
+	if err != nil {
+		return errors.Join(gone(err), g.Close())
+	}
+	defer unix.Close(pidfd)
+	if err := g.Close(); err != nil {
+		return err
+	}
+	for {
+		_, err := unix.Poll([]unix.PollFd{{Fd: int32(pidfd), Events: unix.POLLIN}}, int(answerTime.Milliseconds()))
+		if !errors.Is(err, unix.EINTR) {
+			return err
+		}
+	}
+}
+
 // request returns the socket on which the answers come.
 func (g *Guest) request(kind byte, details []byte, files []*os.File) (*Socket, error) {
 	fd, err := unix.MemfdCreate("request", unix.MFD_CLOEXEC)

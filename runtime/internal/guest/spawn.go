@@ -34,7 +34,7 @@ type Command struct {
 	Confinement
 	Argv, Env []string
 	Workdir   string
-	// Streams become descriptors 0, 1, 2 and, if there is a fourth, 3.
+	// Streams become descriptors 0 to 4. No more fit below those that the guest receives.
 	Streams []*os.File
 	// NoListener is for a filter that children will add their own to: a chain of filters has one listener.
 	NoListener bool

@@ -1,4 +1,4 @@
-// What happens between the guest's fork and the job's exec. template.py does the same for a forked interpreter.
+// What happens between the guest's fork and the job's exec. hutch_confine.py does the same for a forked interpreter.
 #define _GNU_SOURCE
 #include <errno.h>
 #include <fcntl.h>

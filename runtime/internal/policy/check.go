@@ -29,7 +29,7 @@ func (p *Policy) Fit(j job.Job) job.Job {
 	fit(&j.Collect.MaxInline, usual.Collect.MaxInline, p.Collect.MaxInline)
 	choose(&j.Seccomp, usual.Seccomp, p.Seccomp)
 	choose(&j.Collect.Workspace, usual.Collect.Workspace, p.Workspaces)
-	if p.limitsPaths() {
+	if p.LimitsPaths() {
 		return resolveHostPaths(j)
 	}
 	return j

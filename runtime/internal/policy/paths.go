@@ -30,10 +30,11 @@ func CheckPaths(j job.Job, allowed []string) (job.Job, error) {
 	return resolved, nil
 }
 
-func (p *Policy) limitsPaths() bool { return p.Paths != nil || p.WritablePaths != nil }
+// LimitsPaths reports whether the policy says which host paths a Job may name.
+func (p *Policy) LimitsPaths() bool { return p != nil && (p.Paths != nil || p.WritablePaths != nil) }
 
 func (p *Policy) checkHostPaths(j job.Job) error {
-	if !p.limitsPaths() {
+	if !p.LimitsPaths() {
 		return nil
 	}
 	for _, path := range sources(j) {
@@ -50,7 +51,7 @@ func (p *Policy) checkHostPaths(j job.Job) error {
 }
 
 func (p *Policy) checkReadable(path string) error {
-	if readable := slices.Concat(p.Paths, p.WritablePaths); p.limitsPaths() && !within(path, readable) {
+	if readable := slices.Concat(p.Paths, p.WritablePaths); p.LimitsPaths() && !within(path, readable) {
 		return notAllowed("host path", path, readable)
 	}
 	return nil

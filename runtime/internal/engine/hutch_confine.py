@@ -1,0 +1,116 @@
+"""Takes a forked interpreter into its sandbox. step.c does the same for a program that is started."""
+
+from __future__ import annotations
+
+import _socket
+import ctypes
+import os
+import struct
+
+# Events and stages, as in wire.h.
+READY, FAILED, EXITED = 1, 2, 3
+STAGE_FORK, STAGE_WORKDIR = 0, 4
+
+ALL_CHILDREN = 0x40000000
+CLONE_NEWCGROUP = 0x02000000
+PR_SET_DUMPABLE, PR_SET_KEEPCAPS, PR_CAPBSET_READ, PR_CAPBSET_DROP = 4, 8, 23, 24
+CAPABILITY_VERSION = 0x20080522
+SET_MODE_FILTER, NEW_LISTENER = 1, 8
+NAMESPACES = 5
+LONGEST_MESSAGE = 128 << 10
+
+
+def send(events: _socket.socket, kind: int, value: int = 0, stage: int = 0, descriptor: int | None = None) -> None:
+    rights = [] if descriptor is None else [(_socket.SOL_SOCKET, _socket.SCM_RIGHTS, struct.pack("i", descriptor))]
+    try:  # noqa: SIM105 - contextlib would be one more module in every job.
+        events.sendmsg([struct.pack("iii", kind, value, stage)], rights)
+    except OSError:
+        pass  # The host has given the job up.
+
+
+def receive(source: _socket.socket) -> tuple[bytes, list[int]]:
+    message, control, _, _ = source.recvmsg(LONGEST_MESSAGE, 256)
+    return message, [descriptor for _, _, data in control for descriptor in memoryview(data).cast("i")]
+
+
+def checked(result: int) -> int:
+    if result < 0:
+        raise OSError(ctypes.get_errno(), "confine a forked interpreter")
+    return result
+
+
+class Kernel:
+    """The calls that module os lacks, looked up once."""
+
+    def __init__(self, seccomp_number: int) -> None:
+        libc = ctypes.CDLL(None, use_errno=True)
+        self.seccomp_number = seccomp_number
+        self.setns, self.unshare, self.capset = libc.setns, libc.unshare, libc.capset
+        self.prctl, self.syscall = libc.prctl, libc.syscall
+        self.prctl.argtypes = [ctypes.c_int] + 4 * [ctypes.c_ulong]
+        self.syscall.argtypes = 3 * [ctypes.c_long] + [ctypes.c_char_p]
+        self.capabilities = [number for number in range(64) if self.prctl(PR_CAPBSET_READ, number, 0, 0, 0) == 1]
+
+
+class Confinement:
+    """One request. All that can be is worked out before the fork, after which each page that is written costs a copy."""
+
+    def __init__(self, kernel: Kernel, message: bytes, descriptors: list[int]) -> None:
+        identity, capabilities, program = message.split(b" ", 2)
+        keep = int(capabilities)
+        self.kernel, self.id, self.descriptors = kernel, int(identity), descriptors
+        self.dropped = [number for number in kernel.capabilities if not keep >> number & 1]
+        self.header = struct.pack("Ii", CAPABILITY_VERSION, 0)
+        self.sets = struct.pack("6I", keep & 0xFFFFFFFF, keep & 0xFFFFFFFF, 0, keep >> 32, keep >> 32, 0)
+        self.program = ctypes.c_char_p(program)
+        self.filter = struct.pack("HP", len(program) // 8, ctypes.c_void_p.from_buffer(self.program).value)
+
+    def adopt_pid_namespace(self) -> None:
+        """Have the next child born in the sandbox's pid namespace."""
+        checked(self.kernel.setns(self.descriptors[0], 0))
+
+    def close(self) -> None:
+        for descriptor in self.descriptors:
+            os.close(descriptor)
+
+    def enter(self, events: _socket.socket) -> None:
+        kernel = self.kernel
+        try:
+            for cgroup in self.descriptors[NAMESPACES:]:
+                os.write(cgroup, b"0")
+            for namespace in self.descriptors[1:NAMESPACES]:
+                checked(kernel.setns(namespace, 0))
+            self.close()
+            checked(kernel.unshare(CLONE_NEWCGROUP))
+            os.setsid()
+            # The bounding set goes first, while CAP_SETPCAP is held.
+            for capability in self.dropped:
+                checked(kernel.prctl(PR_CAPBSET_DROP, capability, 0, 0, 0))
+            os.setresgid(self.id, self.id, self.id)
+            os.setresuid(self.id, self.id, self.id)
+            checked(kernel.capset(self.header, self.sets))
+            # A change of ids clears this, and only exec would set it again. Without it /proc/self belongs to root.
+            checked(kernel.prctl(PR_SET_DUMPABLE, 1, 0, 0, 0))
+            listener = checked(kernel.syscall(kernel.seccomp_number, SET_MODE_FILTER, NEW_LISTENER, self.filter))
+        except OSError as error:
+            send(events, FAILED, error.errno or 0, STAGE_FORK)
+            os._exit(127)
+        send(events, READY, descriptor=listener)
+
+
+def await_job(events: _socket.socket) -> tuple[list[str], list[str]]:
+    """Take over the job's streams and working directory, close all else, and return its arguments and variables."""
+    message, streams = receive(events)
+    if not message:
+        os._exit(127)
+    workdir, count, *rest = os.fsdecode(message).split("\0")
+    for number, stream in enumerate(streams):
+        os.dup2(stream, number)
+    try:
+        os.chdir(workdir)
+    except OSError as error:
+        send(events, FAILED, error.errno or 0, STAGE_WORKDIR)
+        os._exit(127)
+    # The host has counted the descriptors, so none is past the last of these.
+    os.closerange(len(streams), max(events.detach(), *streams) + 1)
+    return rest[: int(count)], rest[int(count) :]

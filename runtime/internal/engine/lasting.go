@@ -1,0 +1,127 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"io"
+	"os"
+
+	"github.com/hutch/hutch/images"
+	"github.com/hutch/hutch/runtime/job"
+)
+
+// Keep is for a sandbox that lasts for many steps.
+type Keep struct {
+	// Dir holds the sandbox's files and baselines, so that they outlive the process. With "" they do not.
+	Dir string
+	// Resume starts again on the files in Dir, without inputs or setup.
+	Resume bool
+	// ImageDigest, if set, stands for the Job's image, whose name may have moved on.
+	ImageDigest string
+	// Logs takes what processes print after their step has ended, from several goroutines.
+	Logs io.Writer
+}
+
+// Start opens a sandbox for many steps, writes the Job's inputs and runs its setup. Unless the Result is ok there is
+// no Sandbox.
+func Start(ctx context.Context, j job.Job, options Options, keep *Keep) (s *Sandbox, result job.Result, err error) {
+	keep = cmp.Or(keep, &Keep{})
+	if keep.Resume {
+		j.Files, j.Setup, options.AuditLog = nil, nil, ""
+	}
+	result, err = audited(j, options, admit, func(o *order, result *job.Result) (err error) {
+		if o.Code != "" || len(o.Command) > 0 || len(o.Cases) > 0 {
+			return job.Invalid("conflict", "a sandbox is started without a program: run that as its first step, or give it as setup")
+		}
+		if s, err = openCold(ctx, o, keep); err != nil {
+			return err
+		}
+		if err := s.prepare(ctx, o, result); err != nil || !result.Success {
+			return err
+		}
+		o.Files, o.Setup, s.given = nil, nil, job.Job{Collect: j.Collect}
+		if keep.Dir == "" || keep.Resume {
+			return nil
+		}
+		return s.settle(ctx)
+	})
+	if s != nil && !result.Success {
+		return nil, result, closeAfter(s, &result, err)
+	}
+	return s, result, err
+}
+
+// settle makes the sandbox fit to be resumed.
+func (s *Sandbox) settle(ctx context.Context) error {
+	store, err := images.Open(s.opening.home)
+	if err != nil {
+		return err
+	}
+	if err := store.Pin(s.foundation.image, s.keep.Dir); err != nil {
+		return err
+	}
+	return s.still(func() error {
+		return cmp.Or(s.root.Sync(), s.tracker.MarkSetup(ctx, s.collectRequest(s.opening, nil)))
+	})
+}
+
+// Step runs one job. What it leaves unset is the sandbox's.
+func (s *Sandbox) Step(ctx context.Context, j job.Job, options Options) (job.Result, error) {
+	admitStep := func(j job.Job, options Options) (*order, error) { return requireProgram(admitInto(s, j, options)) }
+	return audited(j, options, admitStep, func(o *order, result *job.Result) error {
+		if len(o.Cases) > 0 {
+			return job.Invalid("conflict", "each of cases runs in a fresh sandbox, so not as a step: run the job by itself")
+		}
+		if err := s.shared.Update(o.Limits.CPUs, o.Limits.Pids); err != nil {
+			return err
+		}
+		return s.perform(ctx, o, result)
+	})
+}
+
+// Changes lists every change since the setup.
+func (s *Sandbox) Changes(ctx context.Context, c job.Collect, options Options) (job.Result, error) {
+	result := job.NewResult(nil, job.OK)
+	o, err := admitInto(s, job.Job{Collect: c}, options)
+	if err == nil {
+		request := s.collectRequest(o, nil)
+		request.SinceSetup = true
+		err = s.still(func() error { return s.tracker.Collect(ctx, request, &result) })
+	}
+	if err != nil {
+		return job.ErrorResult(job.Job{}, err), err
+	}
+	return result, nil
+}
+
+// Put writes files as a Job's inputs are written.
+func (s *Sandbox) Put(ctx context.Context, files []job.Input, options Options) error {
+	o, err := admitInto(s, job.Job{Files: files}, options)
+	if err != nil {
+		return err
+	}
+	return cmp.Or(s.put(ctx, o), s.root.Sync())
+}
+
+// Frozen calls use with the sandbox's root, which is hostile, while nothing runs there.
+func (s *Sandbox) Frozen(use func(root *os.File) error) error {
+	return s.still(func() error {
+		if err := s.root.Sync(); err != nil {
+			return err
+		}
+		return use(s.root.Dir)
+	})
+}
+
+// Commit makes an image of the sandbox's files, and returns its digest.
+func (s *Sandbox) Commit(ctx context.Context, name string) (digest string, err error) {
+	store, err := images.Open(s.opening.home)
+	if err != nil {
+		return "", err
+	}
+	err = s.Frozen(func(*os.File) (err error) {
+		digest, err = store.Commit(ctx, name, s.foundation.image, s.root.Upper)
+		return err
+	})
+	return digest, err
+}

@@ -1,0 +1,155 @@
+package engine
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"io"
+	"slices"
+	"strings"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/hutch/hutch/runtime/internal/collect"
+	"github.com/hutch/hutch/runtime/internal/inputs"
+	"github.com/hutch/hutch/runtime/job"
+)
+
+// perform takes a job from its inputs to its changed files. What the program did goes into result.
+func (s *Sandbox) perform(ctx context.Context, o *order, result *job.Result) error {
+	if err := s.prepare(ctx, o, result); err != nil || !result.Success {
+		return err
+	}
+	if s.isCell(o) {
+		return s.tracked(ctx, o, nil, result, func() error { return s.runCell(ctx, o, result) })
+	}
+	p, err := s.build(ctx, o, result)
+	if s.keep != nil {
+		defer s.discard(p)
+	}
+	if err != nil || !result.Success {
+		return err
+	}
+	return s.tracked(ctx, o, p.written, result, func() error { return s.runTask(ctx, o, p.task(o), result) })
+}
+
+func (s *Sandbox) isCell(o *order) bool {
+	if o.Cell != nil {
+		return *o.Cell
+	}
+	return o.SessionID != "" && o.language != nil && o.language.HasCells()
+}
+
+// prepare writes the inputs and runs the setup commands.
+func (s *Sandbox) prepare(ctx context.Context, o *order, result *job.Result) error {
+	if err := errors.Join(s.describe(o, result), s.makeWorkdir(o)); err != nil {
+		return err
+	}
+	if err := s.put(ctx, o); err != nil {
+		return err
+	}
+	shell, left := "/bin/sh", o.Limits.SetupTimeout
+	if len(o.Setup) > 0 && s.files().exists("/bin/bash") {
+		shell = "/bin/bash"
+	}
+	for _, command := range o.Setup {
+		began := time.Now()
+		t := task{phase: setupPhase, subject: "the setup command " + quote(command), argv: []string{shell, "-c", command}, wallTime: left}
+		if err := s.runAside(ctx, o, t, result); err != nil || !result.Success {
+			return err
+		}
+		if left != job.Forever {
+			left -= job.Duration(time.Since(began))
+		}
+	}
+	return nil
+}
+
+func (s *Sandbox) put(ctx context.Context, o *order) error {
+	if len(o.Files) == 0 {
+		return nil
+	}
+	s.unchanged = false
+	return s.still(func() error { return s.writer(o).Write(ctx, o.Files) })
+}
+
+func (s *Sandbox) writer(o *order) inputs.Writer {
+	return inputs.Writer{
+		Root: s.root.Dir, Workdir: o.Workdir, ID: o.id(), Home: o.home, Workspace: o.Collect.Workspace,
+		NoSymlinks: o.pathsChecked, Mounts: s.opening.Mounts,
+	}
+}
+
+// makeWorkdir gives the job a folder of the image that it could not write to.
+func (s *Sandbox) makeWorkdir(o *order) error {
+	if s.mounted(o.Workdir) {
+		return nil
+	}
+	stat, exists := s.files().stat(o.Workdir)
+	switch {
+	case !exists || stat.Mode&unix.S_IFMT != unix.S_IFDIR:
+		s.unchanged = false
+		return s.still(func() error { return s.writer(o).MkdirAll(o.Workdir) })
+	case o.id() == 0 || stat.Uid == outsideID(o.id()) || stat.Mode&0o003 == 0o003 || o.Workdir != s.opening.Workdir:
+		return nil
+	}
+	s.unchanged = false
+	return s.files().own(o.Workdir, o.id(), stat.Mode&0o7777|0o700)
+}
+
+// runAside runs a setup command or a compiler, whose output and cost count only if it fails.
+func (s *Sandbox) runAside(ctx context.Context, o *order, t task, result *job.Result) error {
+	s.unchanged = false
+	aside := *result
+	if err := s.runTask(ctx, o, t, &aside); err != nil || !aside.Success {
+		*result = aside
+		return err
+	}
+	result.Denied = aside.Denied
+	return nil
+}
+
+// tracked has run do the run step, and lists the files that changed meanwhile.
+func (s *Sandbox) tracked(ctx context.Context, o *order, written []string, result *job.Result, run func() error) error {
+	request := s.collectRequest(o, written)
+	request.Unchanged = s.unchanged
+	mark := func() error { return s.tracker.MarkStep(ctx, request) }
+	// A freeze costs more than a trivial cell does.
+	if err := s.stillUnless(s.unchanged && request.Patch == "", mark); err != nil {
+		return err
+	}
+	s.unchanged = false
+	if err := run(); err != nil {
+		return err
+	}
+	// What was written before a cancellation comes back too.
+	err := s.still(func() error { return s.tracker.Collect(context.WithoutCancel(ctx), request, result) })
+	s.unchanged = err == nil
+	return err
+}
+
+func (s *Sandbox) stillUnless(needless bool, use func() error) error {
+	if needless {
+		return use()
+	}
+	return s.still(use)
+}
+
+func (s *Sandbox) collectRequest(o *order, written []string) collect.Request {
+	return collect.Request{
+		Collect: o.Collect, Workdir: o.Workdir, Hide: slices.Concat(s.hidden, written, []string{buildDir}),
+		Clamd: o.options.Clamd, Out: o.options.Out, Patch: o.options.Patch,
+	}
+}
+
+// stdin returns nil when the program has no input.
+func (o *order) stdin() io.Reader {
+	switch {
+	case o.Stdin != "":
+		return strings.NewReader(o.Stdin)
+	case len(o.StdinBase64) > 0:
+		return bytes.NewReader(o.StdinBase64)
+	}
+	return o.options.Stdin
+}
