@@ -10,8 +10,8 @@ AS_ROOT := $(if $(filter 0,$(shell id -u)),,sudo --preserve-env=CI,HUTCH_STRESS 
 TEST := HUTCH_TEST_BINARY=$(CURDIR)/bin/hutch
 GO_TEST := go test -tags $(TAGS) -trimpath -exec '$(AS_ROOT) env $(TEST)'
 
-# The tests and the benchmarks keep their images apart from those that people use.
-IMAGES ?= base python
+# The tests and the benchmarks keep their images apart from those that people use. polyglot brings all the others.
+IMAGES ?= polyglot
 CACHED_HUTCH := $(AS_ROOT) sh -c 'HUTCH_HOME=$${XDG_CACHE_HOME:-$$HOME/.cache}/hutch-test exec bin/hutch "$$@"' hutch
 
 .PHONY: build $(PROGRAMS) run images test test-go test-python test-vm cross stress bench lint tree install dist clean
@@ -30,7 +30,7 @@ run: bin/hutch
 
 images: bin/hutch
 	@scripts/setup run
-	@for image in $(IMAGES); do $(CACHED_HUTCH) image build $$image || exit; done
+	@$(CACHED_HUTCH) image build $(IMAGES)
 
 test: test-go test-python test-vm
 

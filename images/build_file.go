@@ -100,19 +100,19 @@ func (b *Builder) apply(ctx context.Context, name string, r *recipe.Recipe, pare
 		if err := d.inherit(parent); err != nil {
 			return err
 		}
-		if d.setEnv(r.Env); len(r.Files) == 0 {
+		if d.manifest.setEnv(r.Variables()); len(r.Files) == 0 {
 			return nil
 		}
 		b.stage(name, "copying files")
 		return d.addEntries(ctx, r.Entries(ctx, true))
 	}
 	if len(r.Packages)+len(r.Run) == 0 {
-		return digestAndClose(b.store.make(ctx, name, about, prepare))
+		return digestAndClose(b.store.make(ctx, name, &about, prepare))
 	}
 	if b.Sandbox == nil {
 		return "", errors.New("its packages and commands need a Builder with a Sandbox")
 	}
-	prepared, err := b.store.make(ctx, "", label{}, prepare)
+	prepared, err := b.store.make(ctx, "", &label{}, prepare)
 	if err != nil {
 		return "", err
 	}

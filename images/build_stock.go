@@ -3,10 +3,8 @@ package images
 import (
 	"context"
 	"fmt"
-	"maps"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"github.com/hutch/hutch/images/internal/debian"
@@ -46,7 +44,7 @@ func (b *Builder) stock(ctx context.Context, name string, asParent bool) (image 
 	if taken, err := b.store.readLabel(name); asParent && err == nil && taken.Source != stockSource {
 		published = ""
 	}
-	image, err = b.store.make(ctx, published, label{Source: stockSource, Recipe: inputs}, func(d *draft) error {
+	image, err = b.store.make(ctx, published, &label{Source: stockSource, Recipe: inputs}, func(d *draft) error {
 		if len(parents) == 0 {
 			return b.bootstrap(ctx, d, name, r)
 		}
@@ -98,7 +96,7 @@ func (b *Builder) extend(ctx context.Context, d *draft, name string, r *recipe.R
 			return err
 		}
 	}
-	d.setEnv(r.Env)
+	d.manifest.setEnv(r.Variables())
 	upper := filepath.Join(d.dir, "upper")
 	err := os.Mkdir(upper, 0o755)
 	switch {
@@ -121,10 +119,4 @@ func (b *Builder) extend(ctx context.Context, d *draft, name string, r *recipe.R
 	}
 	b.stage(name, "storing")
 	return d.addEntries(ctx, folder(ctx, upper))
-}
-
-func (d *draft) setEnv(env map[string]string) {
-	for _, name := range slices.Sorted(maps.Keys(env)) {
-		d.manifest.setEnv(name + "=" + env[name])
-	}
 }

@@ -15,7 +15,7 @@ func (s *Store) Commit(ctx context.Context, name string, parent *Image, upper *o
 	if err := checkName(name); err != nil {
 		return "", err
 	}
-	digest, err = digestAndClose(s.make(ctx, name, label{Source: "commit"}, func(d *draft) error {
+	digest, err = digestAndClose(s.make(ctx, name, &label{Source: "commit"}, func(d *draft) error {
 		if err := d.inherit(parent); err != nil {
 			return err
 		}

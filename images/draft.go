@@ -37,7 +37,7 @@ type tally struct {
 }
 
 // make has fill put an image together, and publishes it under a name, or under none if that is "".
-func (s *Store) make(ctx context.Context, name string, about label, fill func(*draft) error) (image *Image, err error) {
+func (s *Store) make(ctx context.Context, name string, about *label, fill func(*draft) error) (image *Image, err error) {
 	d := &draft{store: s, made: map[string]string{}, neutralised: map[string]*tally{}}
 	if d.budget, err = newBudget(); err != nil {
 		return nil, err
@@ -54,7 +54,7 @@ func (s *Store) make(ctx context.Context, name string, about label, fill func(*d
 		return nil, context.Cause(ctx)
 	}
 	if err == nil {
-		image, err = d.publish(name, about)
+		image, err = d.publish(name, *about)
 	}
 	if err != nil {
 		return nil, s.explain(err)
@@ -87,9 +87,7 @@ func (d *draft) inherit(parent *Image) error {
 	layers, env := d.manifest.Layers, d.manifest.Env
 	d.manifest = parent.manifest
 	d.manifest.Layers, d.manifest.Env = layers, env
-	for _, variable := range parent.manifest.Env {
-		d.manifest.setEnv(variable)
-	}
+	d.manifest.setEnv(parent.manifest.Env)
 	for _, id := range parent.manifest.Layers {
 		if slices.Contains(d.manifest.Layers, id) {
 			continue

@@ -46,10 +46,17 @@ func (m manifest) nextID(tarDigest string) string {
 	return digestOfBytes([]byte(strings.Join(append(slices.Clone(m.Layers), tarDigest), " ")))
 }
 
-// setEnv adds NAME=VALUE, in place of any earlier value.
-func (m *manifest) setEnv(variable string) {
-	name, _, _ := strings.Cut(variable, "=")
-	m.Env = append(slices.DeleteFunc(slices.Clone(m.Env), func(old string) bool { return strings.HasPrefix(old, name+"=") }), variable)
+// setEnv adds NAME=VALUE pairs, each in place of any earlier value. It leaves out what no process could be given.
+func (m *manifest) setEnv(variables []string) {
+	var env []string
+	seen := map[string]bool{}
+	for _, variable := range slices.Backward(slices.Concat(m.Env, variables)) {
+		if name, _, isPair := strings.Cut(variable, "="); isPair && name != "" && !seen[name] && !strings.Contains(variable, "\x00") {
+			env, seen[name] = append(env, variable), true
+		}
+	}
+	slices.Reverse(env)
+	m.Env = env
 }
 
 // roots returns the folders of an image's layers, top first.

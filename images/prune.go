@@ -8,6 +8,8 @@ import (
 	"path/filepath"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/hutch/hutch/internal/host"
 )
 
 type pin struct {
@@ -58,6 +60,9 @@ type Pruned struct {
 func (s *Store) Prune() (freed Pruned, err error) {
 	if !exists(s.path(formatFile)) {
 		return freed, nil
+	}
+	if err := host.CheckIDs(); err != nil {
+		return freed, err
 	}
 	if err := s.Sweep(); err != nil {
 		return freed, err

@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/hutch/hutch/internal/host"
 )
 
 // claimsFile lists the store's layers that an unfinished image builds on.
@@ -16,10 +18,15 @@ const claimsFile = "claims"
 type scratch struct {
 	dir  string
 	lock *os.File
+	// files are closed with it.
+	files []*os.File
 }
 
 // newScratch also clears what dead commands have left.
 func (s *Store) newScratch() (*scratch, error) {
+	if err := host.CheckIDs(); err != nil {
+		return nil, err
+	}
 	if err := s.create(); err != nil {
 		return nil, err
 	}
@@ -37,8 +44,21 @@ func (s *Store) newScratch() (*scratch, error) {
 	return &work, err
 }
 
+// tempFile returns a file that lasts until remove.
+func (w *scratch) tempFile() (*os.File, error) {
+	file, err := os.CreateTemp(w.dir, "spool-")
+	if err != nil {
+		return nil, err
+	}
+	w.files = append(w.files, file)
+	return file, os.Remove(file.Name()) // Its content then never has to reach the disk.
+}
+
 func (w *scratch) remove() error {
 	defer release(w.lock)
+	for _, file := range w.files {
+		file.Close()
+	}
 	return os.RemoveAll(w.dir)
 }
 
@@ -55,7 +75,7 @@ func (s *Store) Sweep() error {
 			if !strings.HasPrefix(name, "work-") {
 				err = errors.Join(err, os.Remove(dir)) // It is written only under the lock that we hold.
 			} else if lock, busy := openLocked(dir, os.O_RDONLY, unix.LOCK_EX|unix.LOCK_NB); busy == nil {
-				dead = append(dead, &scratch{dir, lock})
+				dead = append(dead, &scratch{dir: dir, lock: lock})
 			}
 		}
 		return err

@@ -17,7 +17,10 @@ func init() { register(newImageCommand) }
 
 func newImageCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "image", Aliases: []string{"images"}, Short: "Build, fetch, list and remove the images that jobs run in"}
-	cmd.AddCommand(newImageBuildCommand(), newImageListCommand(), newImageRemoveCommand(), newImagePruneCommand())
+	cmd.AddCommand(
+		newImageBuildCommand(), newImageImportCommand(), newImagePullCommand(), newImageExportCommand(),
+		newImageListCommand(), newImageRemoveCommand(), newImagePruneCommand(),
+	)
 	return cmd
 }
 

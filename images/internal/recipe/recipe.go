@@ -6,9 +6,11 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"os"
 	"path"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/hutch/hutch/internal/strictjson"
@@ -58,6 +60,14 @@ func (n *Names) UnmarshalJSON(text []byte) error {
 		return errors.New(`give an image's name, such as "python"`)
 	}
 	return nil
+}
+
+// Variables returns Env as NAME=VALUE pairs, sorted by name.
+func (r *Recipe) Variables() (pairs []string) {
+	for _, name := range slices.Sorted(maps.Keys(r.Env)) {
+		pairs = append(pairs, name+"="+r.Env[name])
+	}
+	return pairs
 }
 
 // Load reads a user's recipe. Sources are relative to its folder.
