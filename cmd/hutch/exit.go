@@ -64,7 +64,7 @@ func finish(ctx context.Context, err error) int {
 	if code, ok := errors.AsType[exitCode](err); ok {
 		return int(code)
 	}
-	if isClosedStdout(err) {
+	if isClosedOutput(err) {
 		return exitSignalBase + int(syscall.SIGPIPE)
 	}
 	if code, interrupted := interruptedCode(ctx); interrupted && errors.Is(err, context.Canceled) {
@@ -75,7 +75,7 @@ func finish(ctx context.Context, err error) int {
 	return exitOwnError
 }
 
-func isClosedStdout(err error) bool {
+func isClosedOutput(err error) bool {
 	failed, ok := errors.AsType[*os.PathError](err)
-	return ok && failed.Path == os.Stdout.Name() && errors.Is(err, syscall.EPIPE)
+	return ok && (failed.Path == os.Stdout.Name() || failed.Path == os.Stderr.Name()) && errors.Is(err, syscall.EPIPE)
 }

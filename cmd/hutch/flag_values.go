@@ -74,3 +74,16 @@ func flagNames(cmd *cobra.Command) []string {
 	cmd.Flags().VisitAll(func(flag *pflag.Flag) { names = append(names, flag.Name) })
 	return names
 }
+
+// sessionFlag refuses an empty id, as from a variable that was never set, which would mean a fresh sandbox.
+type sessionFlag struct{ id *string }
+
+func (f sessionFlag) Type() string   { return "ID" }
+func (f sessionFlag) String() string { return *f.id }
+
+func (f sessionFlag) Set(id string) error {
+	if *f.id = id; id == "" {
+		return errors.New(`it must be an id that "hutch session create" printed`)
+	}
+	return nil
+}

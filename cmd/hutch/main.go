@@ -3,9 +3,12 @@ package main
 
 import (
 	"os"
+
+	"github.com/hutch/hutch/runtime/sandbox"
 )
 
 func main() {
+	sandbox.Init()
 	ctx := interruptible()
 	os.Exit(finish(ctx, newRootCommand().ExecuteContext(ctx)))
 }

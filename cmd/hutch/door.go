@@ -1,0 +1,105 @@
+package main
+
+import (
+	"context"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/hutch/hutch/runtime/job"
+	"github.com/hutch/hutch/runtime/sandbox"
+	"github.com/hutch/hutch/runtime/session"
+)
+
+// runner runs one Job. With an error it still returns the Result that reports it.
+type runner func(context.Context, job.Job, sandbox.Options) (job.Result, error)
+
+// runAnywhere runs a Job in its session, or else in a sandbox of its own.
+func runAnywhere(ctx context.Context, j job.Job, options sandbox.Options) (job.Result, error) {
+	if j.SessionID != "" {
+		return session.Run(ctx, j, options)
+	}
+	_ = session.Sweep(options) // What cannot be cleared is no fault of this job, and "session ls" reports it.
+	return sandbox.Run(ctx, j, options)
+}
+
+// doorFlags are what the commands that run one Job share: its settings, the operator's, and the form of the report.
+type doorFlags struct {
+	jobFlags
+	operator         operatorFlags
+	jobFile          string
+	asJSON, asEvents bool
+	quiet            bool
+}
+
+func (f *doorFlags) add(cmd *cobra.Command) {
+	flags := cmd.Flags()
+	flags.SetInterspersed(false)
+	flags.BoolVar(&f.asJSON, "json", false, "print one Result as JSON")
+	flags.BoolVar(&f.asEvents, "events", false, "print JSON Lines: output as it comes, then the Result")
+	flags.BoolVarP(&f.quiet, "quiet", "q", false, "do not list the changed files")
+	f.jobFlags.add(cmd)
+	f.operator.add(cmd)
+	cmd.SetFlagErrorFunc(f.reportFlagError)
+}
+
+func (f *doorFlags) addJobFile(cmd *cobra.Command) {
+	cmd.Flags().StringVar(&f.jobFile, "job", "", "read the whole Job as JSON from `FILE`, or - for stdin; implies --json")
+}
+
+func (f *doorFlags) addSession(cmd *cobra.Command) {
+	cmd.Flags().VarP(sessionFlag{&f.job.SessionID}, "session", "s", "run as a step of this session")
+}
+
+func (f *doorFlags) form(ctx context.Context, fail context.CancelCauseFunc) form {
+	switch {
+	case f.asEvents:
+		return newEventsForm(newOutlet(ctx, os.Stdout, fail))
+	case f.asJSON || f.jobFile != "":
+		return jsonForm{}
+	}
+	return plainForm{stdout: newOutlet(ctx, os.Stdout, fail), stderr: newOutlet(ctx, os.Stderr, fail), quiet: f.quiet}
+}
+
+// serve runs a Job and reports it in the chosen form, also when it cannot be described.
+func (f *doorFlags) serve(ctx context.Context, describe func() (job.Job, error), run runner) error {
+	running, fail := context.WithCancelCause(ctx)
+	defer fail(nil)
+	form := f.form(ctx, fail)
+
+	j, err := describe()
+	var result job.Result
+	if err == nil {
+		options := f.operator.options()
+		options.Stdout, options.Stderr = form.streams()
+		if f.jobFile == "" && canReadStdin() {
+			options.Stdin = os.Stdin
+		}
+		result, err = run(running, j, options)
+	}
+	if err != nil && result.Status == "" {
+		result = job.ErrorResult(j, err)
+	}
+	if ctx.Err() == nil && running.Err() != nil {
+		return context.Cause(running) // The output has nowhere to go.
+	}
+	if code, interrupted := interruptedCode(ctx); interrupted && result.Status == job.Cancelled {
+		result.ExitCode = code
+	}
+	return unlessInterrupted(ctx, stallGrace, func() error { return form.report(j, result) })
+}
+
+// reportFlagError keeps the promise of one Result even when the flag that asks for it was not reached.
+func (f *doorFlags) reportFlagError(cmd *cobra.Command, err error) error {
+	args := os.Args
+	if end := slices.Index(args, "--"); end >= 0 {
+		args = args[:end]
+	}
+	for _, arg := range args {
+		f.asEvents = f.asEvents || arg == "--events"
+		f.asJSON = f.asJSON || arg == "--json" || arg == "--job" || strings.HasPrefix(arg, "--job=")
+	}
+	return f.serve(cmd.Context(), func() (job.Job, error) { return f.job, explainFlagError(cmd, err) }, nil)
+}

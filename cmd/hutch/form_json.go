@@ -1,0 +1,120 @@
+package main
+
+import (
+	"encoding/json"
+	"io"
+	"sync"
+	"unicode/utf8"
+
+	"github.com/hutch/hutch/runtime/job"
+)
+
+// form is one way to tell what a job does.
+type form interface {
+	// streams returns where the program's output goes while it runs, if anywhere.
+	streams() (stdout, stderr io.Writer)
+	// report tells how the job ended, and returns the exit code as an error.
+	report(job.Job, job.Result) error
+}
+
+// jsonForm prints the Result alone.
+type jsonForm struct{}
+
+func (jsonForm) streams() (stdout, stderr io.Writer) { return nil, nil }
+
+func (jsonForm) report(_ job.Job, result job.Result) error {
+	if err := printJSON(result); err != nil {
+		return err
+	}
+	return jsonExitCode(result)
+}
+
+func jsonExitCode(result job.Result) error {
+	if isOwnError(result) {
+		return exitCode(exitOwnError)
+	}
+	return nil
+}
+
+func isOwnError(result job.Result) bool {
+	return result.Status == job.InvalidJob || result.Status == job.SandboxError
+}
+
+// event is one line of --events.
+type event struct {
+	Event string `json:"event"`
+	// Data is valid UTF-8. Where the bytes were not, DataBase64 holds them exactly.
+	Data       string      `json:"data,omitempty"`
+	DataBase64 []byte      `json:"data_base64,omitempty"`
+	Result     *job.Result `json:"result,omitempty"`
+}
+
+// eventsForm prints a line for each piece of output, and then one for the Result.
+type eventsForm struct {
+	mutex          sync.Mutex
+	encoder        *json.Encoder
+	stdout, stderr eventStream
+}
+
+func newEventsForm(out io.Writer) *eventsForm {
+	f := &eventsForm{encoder: json.NewEncoder(out)}
+	f.encoder.SetEscapeHTML(false)
+	f.stdout, f.stderr = eventStream{form: f, name: "stdout"}, eventStream{form: f, name: "stderr"}
+	return f
+}
+
+func (f *eventsForm) streams() (stdout, stderr io.Writer) { return &f.stdout, &f.stderr }
+
+func (f *eventsForm) report(_ job.Job, result job.Result) error {
+	f.mutex.Lock()
+	defer f.mutex.Unlock()
+	for _, stream := range []*eventStream{&f.stdout, &f.stderr} {
+		if err := stream.emit(stream.held); err != nil {
+			return err
+		}
+	}
+	if err := f.encoder.Encode(event{Event: "result", Result: &result}); err != nil {
+		return err
+	}
+	return jsonExitCode(result)
+}
+
+// eventStream holds back the first bytes of a character until the rest has come.
+type eventStream struct {
+	form *eventsForm
+	name string
+	held []byte
+}
+
+func (s *eventStream) Write(data []byte) (int, error) {
+	s.form.mutex.Lock()
+	defer s.form.mutex.Unlock()
+	s.held = append(s.held, data...)
+	whole := wholeCharacters(s.held)
+	if err := s.emit(s.held[:whole]); err != nil {
+		return 0, err
+	}
+	s.held = append(s.held[:0], s.held[whole:]...)
+	return len(data), nil
+}
+
+func (s *eventStream) emit(data []byte) error {
+	if len(data) == 0 {
+		return nil
+	}
+	e := event{Event: s.name, Data: string(data)}
+	if !utf8.Valid(data) {
+		e.DataBase64 = data
+	}
+	return s.form.encoder.Encode(e)
+}
+
+// wholeCharacters returns the length of data without a character that is cut short at its end.
+func wholeCharacters(data []byte) int {
+	for start := len(data) - 1; start >= 0 && start > len(data)-utf8.UTFMax; start-- {
+		if utf8.RuneStart(data[start]) && !utf8.FullRune(data[start:]) {
+			return start
+		}
+	}
+	return len(data)
+}

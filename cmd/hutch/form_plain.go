@@ -1,0 +1,143 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/hutch/hutch/runtime/job"
+	"github.com/hutch/hutch/seccomp"
+)
+
+const (
+	exitTimeout = 124
+	// denialsShown keeps a program that tries everything from filling the screen.
+	denialsShown = 12
+)
+
+// plainForm lets the program's output through, and adds hutch's own few lines on stderr.
+type plainForm struct {
+	stdout, stderr *outlet
+	quiet          bool
+}
+
+func (f plainForm) streams() (stdout, stderr io.Writer) { return f.stdout, f.stderr }
+
+func (f plainForm) report(j job.Job, result job.Result) error {
+	if err := f.printUnstreamed(result); err != nil {
+		return err
+	}
+	notes := remarks(j, result)
+	listsChanges := !f.quiet && len(result.Files)+result.FilesOmitted > 0
+	if f.stderr.endsMidLine() && (len(notes) > 0 || listsChanges) {
+		fmt.Fprintln(f.stderr)
+	}
+	for _, note := range notes {
+		notify("%s", note)
+	}
+	if listsChanges {
+		printChanges(result)
+	}
+	return plainExitCode(result)
+}
+
+// printUnstreamed prints what only the Result holds: the output of a failed setup or compiler, and a cell's values.
+func (f plainForm) printUnstreamed(result job.Result) error {
+	var values, complaints string
+	if result.Status == job.SetupError || result.Status == job.CompileError {
+		complaints = asLines(result.Stdout) + asLines(result.Stderr)
+	}
+	for _, display := range result.Results {
+		values += asLines(display.Text)
+	}
+	if values != "" && f.stdout.endsMidLine() {
+		values = "\n" + values
+	}
+	if raised := result.Exception; raised != nil {
+		complaints += asLines(cmp.Or(raised.Traceback, raised.Name+": "+raised.Value))
+	}
+	return cmp.Or(writeText(f.stdout, values), writeText(f.stderr, complaints))
+}
+
+func writeText(w io.Writer, text string) (err error) {
+	if text != "" {
+		_, err = io.WriteString(w, text)
+	}
+	return err
+}
+
+func asLines(text string) string {
+	if text == "" || strings.HasSuffix(text, "\n") {
+		return text
+	}
+	return text + "\n"
+}
+
+// remarks are what a person must know beside the program's own output.
+func remarks(j job.Job, result job.Result) []string {
+	var notes []string
+	// A program that exits with a code has spoken for itself, unless hutch knows more.
+	if ownWords := result.Status == job.Failed && (result.Reason == "exit_code" || result.Exception != nil); !ownWords && result.Message != "" {
+		notes = append(notes, result.Message)
+	}
+	notes = append(notes, explainDenials(j, result)...)
+	if result.StateLost {
+		notes = append(notes, "the session's variables were lost; its files are kept")
+	}
+	for _, display := range result.Results {
+		if display.PNG+display.JPEG+display.SVG+display.PDF != "" {
+			notes = append(notes, "the cell showed a picture: --json returns it in \"results\"")
+			break
+		}
+	}
+	if missing := result.Isolation.Missing; len(missing) > 0 {
+		notes = append(notes, "ran without a limit on "+strings.Join(missing, ", ")+", as --allow-missing permits")
+	}
+	return append(notes, result.Warnings...)
+}
+
+func explainDenials(j job.Job, result job.Result) []string {
+	var notes []string
+	for _, kind := range []struct{ name, label string }{{"syscall", "system calls"}, {"host", "hosts"}, {"import", "imports"}} {
+		var names, counted []string
+		for _, denial := range result.Denied {
+			if denial.Kind == kind.name {
+				names, counted = append(names, denial.Name), append(counted, fmt.Sprintf("%s (%d)", denial.Name, denial.Count))
+			}
+		}
+		if len(names) == 0 {
+			continue
+		}
+		if len(counted) > denialsShown {
+			counted = append(counted[:denialsShown], fmt.Sprintf("and %d more", len(counted)-denialsShown))
+		}
+		remedy := howToAllow(kind.name, names[:min(len(names), denialsShown)], cmp.Or(j.Seccomp, result.Isolation.Seccomp))
+		notes = append(notes, fmt.Sprintf("denied %s: %s\n%s", kind.label, strings.Join(counted, ", "), strings.Join(remedy, "\n")))
+	}
+	return notes
+}
+
+func howToAllow(kind string, names []string, profileName string) []string {
+	if kind != "syscall" {
+		return []string{fmt.Sprintf("to allow one, add --allow-%s %s", kind, names[0])}
+	}
+	profile, err := seccomp.Load(profileName, "")
+	if err != nil {
+		return []string{"to allow one, add it to the seccomp profile " + profileName}
+	}
+	return profile.Advise(names)
+}
+
+func plainExitCode(result job.Result) error {
+	switch {
+	case result.Status == job.OK:
+		return nil
+	case isOwnError(result):
+		return exitCode(exitOwnError)
+	case result.Status == job.Timeout:
+		return exitCode(exitTimeout)
+	}
+	// A child can be killed for memory while its parent exits with 0.
+	return exitCode(max(result.ExitCode, 1))
+}

@@ -1,0 +1,199 @@
+package session
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"net"
+	"os"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/hutch/hutch/runtime/job"
+	"github.com/hutch/hutch/runtime/session/internal/store"
+	"github.com/hutch/hutch/runtime/session/internal/supervisor"
+	"github.com/hutch/hutch/runtime/session/internal/wire"
+)
+
+const (
+	// attempts bounds how often a request is sent to supervisors that die before they begin it.
+	attempts = 4
+	// ownerPatience bounds the wait for an owner that holds the lock and does not listen, as one that is clearing up.
+	ownerPatience = 2 * time.Minute
+	// cancelPatience bounds the wait for the Result of a cancelled step.
+	cancelPatience = time.Minute
+	pollInterval   = 2 * time.Millisecond
+	stdinPiece     = 64 << 10
+)
+
+// errNotBegun means that the connection broke before the supervisor acted, so that asking again does nothing twice.
+var errNotBegun = errors.New("the request was not begun")
+
+// call sends one request to the supervisor, which it starts if need be.
+func (s *Session) call(ctx context.Context, request wire.Request, streams streams) (wire.Reply, error) {
+	return s.callNoting(ctx, request, streams, func() {})
+}
+
+// callNoting calls begun when the supervisor starts on the request.
+func (s *Session) callNoting(ctx context.Context, request wire.Request, streams streams, begun func()) (wire.Reply, error) {
+	request.Streams = wire.Streams{Stdin: streams.stdin != nil, Stdout: streams.stdout != nil, Stderr: streams.stderr != nil}
+	payload, err := withOptions(request, s.options).Encode()
+	if err != nil {
+		return wire.Reply{}, err
+	}
+	for range attempts {
+		conn, err := s.connect(ctx)
+		if err != nil {
+			return wire.Reply{}, err
+		}
+		reply, err := exchange(ctx, conn, payload, streams, begun)
+		if !errors.Is(err, errNotBegun) {
+			return reply, err
+		}
+		if request.Op == wire.Create {
+			break
+		}
+	}
+	return wire.Reply{}, cmp.Or(ctx.Err(), s.crashed())
+}
+
+func (s *Session) crashed() error {
+	log, _ := os.ReadFile(s.folder.Path(supervisor.CrashLog))
+	cause, _, _ := strings.Cut(string(log), "\n")
+	cause = cmp.Or(cause, "it was killed, or main does not call sandbox.Init first")
+	return &job.Error{Status: job.SandboxError, Reason: wire.LostReason, Message: fmt.Sprintf("the session's supervisor does not start: %.500s", cause)}
+}
+
+func (s *Session) connect(ctx context.Context) (*wire.Conn, error) {
+	var conn *wire.Conn
+	err := s.poll(ctx, func() (done bool, err error) {
+		if conn, err = s.dial(); conn != nil || err != nil {
+			return true, err
+		}
+		if err := s.revive(); err != nil {
+			return true, err
+		}
+		conn, err = s.dial()
+		return conn != nil, err
+	})
+	return conn, err
+}
+
+// poll repeats a try while the session's owner is on its way in or out.
+func (s *Session) poll(ctx context.Context, try func() (done bool, err error)) error {
+	for deadline := time.Now().Add(ownerPatience); time.Now().Before(deadline); time.Sleep(pollInterval) {
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+		if done, err := try(); done || err != nil {
+			return err
+		}
+	}
+	return fmt.Errorf("session %s is held by a process that does not answer: \"hutch session show %[1]s\" gives its pid", s.ID())
+}
+
+// dial returns nil if no supervisor listens.
+func (s *Session) dial() (*wire.Conn, error) {
+	if int(s.open.Fd()) < 0 {
+		return nil, fmt.Errorf("session %s: the handle is closed", s.ID())
+	}
+	conn, err := net.DialUnix("unix", nil, &net.UnixAddr{Name: store.Socket(s.open)})
+	switch {
+	case err == nil:
+		return wire.NewConn(conn), nil
+	case errors.Is(err, syscall.ECONNREFUSED), errors.Is(err, fs.ErrNotExist), errors.Is(err, syscall.EAGAIN):
+		return nil, nil
+	}
+	return nil, fmt.Errorf("connect to session %s: %w", s.ID(), err)
+}
+
+// revive starts a supervisor, unless the session has an owner or is over.
+func (s *Session) revive() error {
+	lock, err := s.folder.Lock()
+	if errors.Is(err, fs.ErrNotExist) {
+		return s.folder.Missing()
+	} else if lock == nil {
+		return err
+	}
+	defer lock.Close()
+	if cleared, err := clearIfOver(s.folder); cleared {
+		return cmp.Or(err, s.folder.Missing())
+	}
+	if _, err := s.folder.Load(); err != nil {
+		return err
+	}
+	launcher, err := supervisor.Launch(s.folder, lock)
+	if err != nil {
+		return err
+	}
+	return launcher.Close()
+}
+
+func exchange(ctx context.Context, conn *wire.Conn, request []byte, streams streams, begun func()) (wire.Reply, error) {
+	defer conn.Close()
+	defer context.AfterFunc(ctx, func() {
+		_ = conn.CloseWrite()
+		_ = conn.SetReadDeadline(time.Now().Add(cancelPatience))
+	})()
+	broken := errNotBegun
+	if err := conn.Send(wire.KindRequest, request); err != nil {
+		if _, failed := errors.AsType[*net.OpError](err); failed {
+			return wire.Reply{}, broken
+		}
+		return wire.Reply{}, err
+	}
+	for {
+		kind, payload, err := conn.Receive()
+		if err != nil {
+			return wire.Reply{}, cmp.Or(ctx.Err(), broken)
+		}
+		switch kind {
+		case wire.KindBegun:
+			broken = wire.Lost("its supervisor died")
+			begun()
+		case wire.KindStdout:
+			pass(payload, &streams.stdout)
+		case wire.KindStderr:
+			pass(payload, &streams.stderr)
+		case wire.KindWantStdin:
+			go sendStdin(conn, streams.stdin)
+		case wire.KindReply:
+			return decode(ctx, payload)
+		default: // A later version may tell more.
+		}
+	}
+}
+
+// pass writes to a stream until it fails. The Result still has the output.
+func pass(payload []byte, stream *io.Writer) {
+	if *stream != nil {
+		if _, err := (*stream).Write(payload); err != nil {
+			*stream = nil
+		}
+	}
+}
+
+func sendStdin(conn *wire.Conn, stdin io.Reader) {
+	piece, size := make([]byte, stdinPiece), 0
+	if stdin != nil {
+		size, _ = io.ReadAtLeast(stdin, piece, 1) // A stdin that fails has ended.
+	}
+	_ = conn.Send(wire.KindStdin, piece[:size]) // The step may be over.
+}
+
+func decode(ctx context.Context, payload []byte) (wire.Reply, error) {
+	reply, err := wire.DecodeReply(payload)
+	switch {
+	case err != nil:
+		return wire.Reply{}, fmt.Errorf("read the supervisor's reply: %w", err)
+	case reply.Error == nil:
+		return reply, nil
+	case reply.Error.Status == job.Cancelled:
+		return reply, cmp.Or(ctx.Err(), context.Canceled)
+	}
+	return reply, reply.Error
+}

@@ -1,0 +1,99 @@
+package session
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io"
+	"time"
+
+	"github.com/hutch/hutch/internal/host"
+	"github.com/hutch/hutch/runtime/internal/policy"
+	"github.com/hutch/hutch/runtime/job"
+	"github.com/hutch/hutch/runtime/sandbox"
+	"github.com/hutch/hutch/runtime/session/internal/store"
+	"github.com/hutch/hutch/runtime/session/internal/supervisor"
+	"github.com/hutch/hutch/runtime/session/internal/wire"
+)
+
+const (
+	defaultTTL   = job.Duration(5 * time.Minute)
+	defaultDisk  = job.Size(2 << 30)
+	defaultImage = "polyglot"
+)
+
+// Create starts a session with the Job's settings and inputs, and runs its setup. The Job has no code or command.
+// The session removes itself ttl after that: 0 stands for five minutes, and [job.Forever] for never.
+//
+// The Session is nil unless the Result is OK. A setup that fails is a Result, not an error.
+func Create(ctx context.Context, j job.Job, ttl time.Duration, options sandbox.Options) (*Session, job.Result, error) {
+	request, err := describe(j, job.Duration(ttl), options)
+	var s *Session
+	var launcher io.Closer
+	if err == nil {
+		s, launcher, err = launch(options)
+	}
+	if err != nil {
+		result, err := refuse(j, options, err)
+		return nil, result, err
+	}
+	defer launcher.Close()
+	reply, err := s.call(ctx, request, streams{})
+	result, err := s.resultOf(j, reply, err)
+	if result.Status == job.OK {
+		return s, result, nil
+	}
+	_ = s.Remove(context.WithoutCancel(ctx)) // What stays has no record, so the next sweep takes it.
+	_ = s.Close()
+	result.SessionID = ""
+	return nil, result, err
+}
+
+func describe(j job.Job, ttl job.Duration, options sandbox.Options) (wire.Request, error) {
+	if j.Code != "" || j.Command != nil || j.Args != nil || j.Cases != nil || j.Stdin != "" || j.StdinBase64 != nil || j.SessionID != "" {
+		return wire.Request{}, job.Invalid("conflict", "a new session takes no code, command, args, stdin, cases or session_id: use setup, or send a step once it is there")
+	}
+	rules, err := policy.Load(options.Policy)
+	if err != nil {
+		return wire.Request{}, err
+	}
+	var ceilings policy.Policy
+	if rules != nil {
+		ceilings = *rules
+	}
+	ttl = cmp.Or(ttl, min(defaultTTL, cmp.Or(ceilings.TTL, defaultTTL)))
+	j.Limits.Disk = cmp.Or(j.Limits.Disk, min(defaultDisk, cmp.Or(ceilings.Limits.Disk, defaultDisk)))
+	if j.Language == "" {
+		j.Image = cmp.Or(j.Image, defaultImage)
+	}
+	return wire.Request{Op: wire.Create, Job: j, TTL: ttl}, cmp.Or(j.Validate(), checkTTL(ttl), rules.CheckTTL(ttl))
+}
+
+func checkTTL(ttl job.Duration) error {
+	if ttl < job.Duration(time.Millisecond) {
+		return job.Invalid("limit_too_small", "ttl: %v is too short a time: give one such as \"10m\"", ttl)
+	}
+	return nil
+}
+
+func launch(options sandbox.Options) (*Session, io.Closer, error) {
+	_ = Sweep(options) // What cannot be cleared is no fault of the new session, and List reports it.
+	home, err := host.Home(options.Home)
+	if err != nil {
+		return nil, nil, err
+	}
+	folder, lock, err := store.New(home)
+	if err != nil {
+		return nil, nil, err
+	}
+	defer lock.Close()
+	s, err := open(folder.ID, options)
+	if err != nil {
+		return nil, nil, errors.Join(err, folder.Delete())
+	}
+	launcher, err := supervisor.Launch(folder, lock)
+	if err != nil {
+		return nil, nil, errors.Join(err, s.Close(), folder.Delete())
+	}
+	return s, launcher, nil
+}

@@ -1,0 +1,58 @@
+package session
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"io"
+
+	"github.com/hutch/hutch/runtime/job"
+	"github.com/hutch/hutch/runtime/session/internal/wire"
+)
+
+// Put writes files and folders into the session, between two steps.
+func (s *Session) Put(ctx context.Context, files ...job.Input) error {
+	j := job.Job{Files: files}
+	if err := j.Validate(); err != nil {
+		return err
+	}
+	_, err := s.call(ctx, wire.Request{Op: wire.Put, Job: j}, streams{})
+	return err
+}
+
+// Get copies a file or folder to the host as cp -r does. A relative path is under the session's working directory.
+// The warnings name what was left out: special files, and links that may lead out of the copy.
+func (s *Session) Get(ctx context.Context, path, hostPath string) (warnings []string, err error) {
+	reply, err := s.call(ctx, wire.Request{Op: wire.Get, Path: path, Target: shareable(cmp.Or(hostPath, "."))}, streams{})
+	return reply.Warnings, err
+}
+
+// Read writes the content of one of the session's files to w.
+func (s *Session) Read(ctx context.Context, path string, w io.Writer) error {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	content := &insistentWriter{Writer: w, cancel: cancel}
+	_, err := s.call(ctx, wire.Request{Op: wire.Read, Path: path}, streams{stdout: content})
+	return cmp.Or(content.err, err)
+}
+
+// ReadFile returns the first limit bytes of one of the session's files, and the size of the whole.
+func (s *Session) ReadFile(ctx context.Context, path string, limit int64) (start []byte, size int64, err error) {
+	var content bytes.Buffer
+	reply, err := s.call(ctx, wire.Request{Op: wire.Read, Path: path, Limit: &limit}, streams{stdout: &content})
+	return content.Bytes(), reply.Size, err
+}
+
+// insistentWriter makes a failed write end the request.
+type insistentWriter struct {
+	io.Writer
+	cancel context.CancelFunc
+	err    error
+}
+
+func (w *insistentWriter) Write(data []byte) (n int, err error) {
+	if n, w.err = w.Writer.Write(data); w.err != nil {
+		w.cancel()
+	}
+	return n, w.err
+}

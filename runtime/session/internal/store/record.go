@@ -1,0 +1,81 @@
+package store
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"time"
+
+	"github.com/hutch/hutch/internal/durable"
+	"github.com/hutch/hutch/runtime/job"
+	"github.com/hutch/hutch/runtime/session/internal/wire"
+)
+
+const (
+	recordName    = "session.json"
+	formatVersion = 1
+)
+
+// Record is all that it takes to start a session again on its files.
+type Record struct {
+	Version   int       `json:"version"`
+	CreatedAt time.Time `json:"created_at"`
+	// ExpiresAt is zero for never.
+	ExpiresAt time.Time `json:"expires_at,omitzero"`
+	// Job has its defaults filled in but for Collect, and no inputs or setup.
+	Job         job.Job    `json:"job"`
+	ImageDigest string     `json:"image_digest"`
+	Rules       wire.Rules `json:"rules,omitzero"`
+
+	// PID and Protocol are those of the supervisor that last ran.
+	PID      int `json:"pid"`
+	Protocol int `json:"protocol"`
+}
+
+// Expired reports whether the session's time is up.
+func (r Record) Expired() bool { return !r.ExpiresAt.IsZero() && !time.Now().Before(r.ExpiresAt) }
+
+// HasRecord is false only for a session that is certainly not whole.
+func (f Folder) HasRecord() bool {
+	_, err := os.Lstat(f.Path(recordName))
+	return !errors.Is(err, fs.ErrNotExist)
+}
+
+// Load reads the session's Record.
+func (f Folder) Load() (Record, error) {
+	data, err := os.ReadFile(f.Path(recordName))
+	if errors.Is(err, fs.ErrNotExist) {
+		return Record{}, f.Missing()
+	} else if err != nil {
+		return Record{}, err
+	}
+	var r Record
+	err = json.Unmarshal(data, &r)
+	switch {
+	case r.Version > formatVersion:
+		return Record{}, job.Invalid("session_version", "session %s has format version %d, and this hutch reads %d: upgrade hutch", f.ID, r.Version, formatVersion)
+	case err == nil && r.Version < 1:
+		err = errors.New("it has no version")
+	}
+	if err != nil {
+		message := fmt.Sprintf("%s is damaged (%v): remove the session with \"hutch session rm %s\"", f.Path(recordName), err, f.ID)
+		return Record{}, &job.Error{Status: job.SandboxError, Reason: "session_damaged", Message: message}
+	}
+	r.Job = wire.Restore(r.Job)
+	return r, nil
+}
+
+// Save replaces the Record so that a crash of the host leaves the old one or the new. Only the owner may call it.
+func (f Folder) Save(r Record) error {
+	r.Version, r.Job = formatVersion, wire.Protect(r.Job)
+	data, err := json.MarshalIndent(r, "", "  ")
+	if err != nil {
+		return err
+	}
+	return durable.Write(f.Path(recordName), 0o600, func(file *os.File) error {
+		_, err := file.Write(append(data, '\n'))
+		return err
+	})
+}

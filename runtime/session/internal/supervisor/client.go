@@ -1,0 +1,195 @@
+package supervisor
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"io"
+	"os"
+	"sync"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/hutch/hutch/runtime/session/internal/wire"
+)
+
+const (
+	// backlogLimit is how much output may wait for a client before the program has to.
+	backlogLimit = 256 << 10
+	// lateBacklogLimit holds what is still in the pipes of a step that has been ended.
+	lateBacklogLimit = 16 << 20
+)
+
+var errStalled = errors.New("the client does not read its output")
+
+type frame struct {
+	kind    wire.Kind
+	payload []byte
+}
+
+// client is one connection. Its frames go out through a backlog, so that a client which stops reading holds the
+// session for no longer than its own step may run.
+type client struct {
+	conn *wire.Conn
+	// ctx ends when the client cancels or dies, and when the session ends. left is closed for the first two.
+	ctx   context.Context
+	left  chan struct{}
+	stdin chan []byte
+
+	mutex   sync.Mutex
+	changed *sync.Cond
+	backlog []frame
+	waiting int
+	late    bool
+	sending bool
+	err     error
+}
+
+func newClient(ctx context.Context, cancel context.CancelFunc, conn *wire.Conn) *client {
+	c := &client{conn: conn, ctx: ctx, left: make(chan struct{}), stdin: make(chan []byte, 1)}
+	c.changed = sync.NewCond(&c.mutex)
+	context.AfterFunc(ctx, c.stopWaiting)
+	go func() {
+		defer cancel()
+		defer close(c.left)
+		for {
+			kind, payload, err := conn.Receive()
+			if err != nil || kind != wire.KindStdin || len(c.stdin) > 0 {
+				return
+			}
+			c.stdin <- payload
+		}
+	}()
+	return c
+}
+
+// stopWaiting lets the step's last output into the backlog, whether the client reads or not.
+func (c *client) stopWaiting() {
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
+	c.late = true
+	c.changed.Broadcast()
+}
+
+func (c *client) post(kind wire.Kind, payload []byte) error {
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
+	for c.waiting > backlogLimit && !c.late && c.err == nil {
+		c.changed.Wait()
+	}
+	if c.waiting > lateBacklogLimit && c.err == nil {
+		return errStalled
+	}
+	if c.err != nil {
+		return c.err
+	}
+	c.backlog, c.waiting = append(c.backlog, frame{kind, bytes.Clone(payload)}), c.waiting+len(payload)
+	if !c.sending {
+		c.sending = true
+		go c.drain()
+	}
+	return nil
+}
+
+func (c *client) drain() {
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
+	for len(c.backlog) > 0 && c.err == nil {
+		next := c.backlog[0]
+		c.backlog[0], c.backlog = frame{}, c.backlog[1:]
+		c.mutex.Unlock()
+		err := c.conn.Send(next.kind, next.payload)
+		c.mutex.Lock()
+		c.waiting, c.err = c.waiting-len(next.payload), err
+		c.changed.Broadcast()
+	}
+	c.sending = false
+	c.changed.Broadcast()
+}
+
+// reply sends the last frame, behind all others.
+func (c *client) reply(reply wire.Reply) {
+	c.mutex.Lock()
+	for c.sending {
+		c.changed.Wait()
+	}
+	c.mutex.Unlock()
+	payload, err := reply.Encode()
+	if err == nil {
+		err = c.conn.Send(wire.KindReply, payload)
+	}
+	if err != nil {
+		payload, _ = wire.Failure(err).Encode()
+		_ = c.conn.Send(wire.KindReply, payload) // If the connection is what failed, nobody is left to tell.
+	}
+}
+
+// dead tells a client that is gone from one that has cancelled and waits for the Result.
+func (c *client) dead() (dead bool) {
+	control(c.conn, func(fd int) {
+		polled := []unix.PollFd{{Fd: int32(fd)}}
+		_, _ = unix.Poll(polled, 0)
+		dead = polled[0].Revents&unix.POLLHUP != 0
+	})
+	return dead
+}
+
+// isOwner backs up the folder's mode, which root would pass.
+func isOwner(conn syscall.Conn) (owner bool) {
+	control(conn, func(fd int) {
+		peer, err := unix.GetsockoptUcred(fd, unix.SOL_SOCKET, unix.SO_PEERCRED)
+		owner = err == nil && int(peer.Uid) == os.Geteuid()
+	})
+	return owner
+}
+
+func control(conn syscall.Conn, use func(fd int)) {
+	if raw, err := conn.SyscallConn(); err == nil {
+		_ = raw.Control(func(fd uintptr) { use(int(fd)) })
+	}
+}
+
+// lateAfter calls stopWaiting once the step must be over, and returns what takes that back.
+func (c *client) lateAfter(limit time.Duration) (stop func() bool) {
+	return time.AfterFunc(limit, c.stopWaiting).Stop
+}
+
+// outputStream is a step's stdout or stderr.
+type outputStream struct {
+	*client
+	kind wire.Kind
+}
+
+func (s outputStream) Write(data []byte) (int, error) {
+	if err := s.post(s.kind, data); err != nil {
+		return 0, err
+	}
+	return len(data), nil
+}
+
+// inputStream asks for each piece of stdin, so that the connection is always read and a cancellation is seen at once.
+type inputStream struct {
+	*client
+	unread []byte
+}
+
+func (s *inputStream) Read(buffer []byte) (int, error) {
+	if len(s.unread) == 0 {
+		if err := s.post(wire.KindWantStdin, nil); err != nil {
+			return 0, err
+		}
+		select {
+		case s.unread = <-s.stdin:
+		case <-s.ctx.Done():
+			return 0, s.ctx.Err()
+		}
+	}
+	if len(s.unread) == 0 {
+		return 0, io.EOF
+	}
+	n := copy(buffer, s.unread)
+	s.unread = s.unread[n:]
+	return n, nil
+}

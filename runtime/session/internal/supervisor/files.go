@@ -1,0 +1,77 @@
+package supervisor
+
+import (
+	"io"
+	"os"
+	"path"
+	"strings"
+
+	"github.com/hutch/hutch/runtime/job"
+	"github.com/hutch/hutch/runtime/session/internal/copyout"
+	"github.com/hutch/hutch/runtime/session/internal/wire"
+)
+
+func (s *supervisor) put(c *client, request wire.Request) (wire.Reply, error) {
+	sandbox, err := s.running(c.ctx)
+	if err != nil {
+		return wire.Reply{}, err
+	}
+	return wire.Reply{}, sandbox.Put(c.ctx, request.Job.Files, s.options(request))
+}
+
+func (s *supervisor) get(c *client, request wire.Request) (reply wire.Reply, err error) {
+	j := s.current().Job.WithDefaults()
+	// Hard links let a small disk hold a great many copies of one file.
+	budget := int64(max(j.Limits.Disk, j.Collect.MaxTotalSize))
+	err = s.reach(c, request.Path, func(root *os.File, inside string) (err error) {
+		reply.Warnings, err = copyout.Copy(c.ctx, root, inside, request.Target, budget)
+		return err
+	})
+	return reply, err
+}
+
+func (s *supervisor) read(c *client, request wire.Request) (reply wire.Reply, err error) {
+	if err := s.takeTurn(c.ctx); err != nil {
+		return reply, err
+	}
+	var file *os.File
+	err = s.reach(c, request.Path, func(root *os.File, inside string) (err error) {
+		file, reply.Size, err = copyout.Open(root, inside)
+		return err
+	})
+	s.endTurn()
+	if file != nil {
+		defer file.Close()
+	}
+	if err != nil {
+		return reply, err
+	}
+	wanted := reply.Size
+	if request.Limit != nil {
+		wanted = min(wanted, *request.Limit)
+	}
+	_, err = io.Copy(outputStream{c, wire.KindStdout}, io.LimitReader(file, wanted))
+	return reply, err
+}
+
+// reach calls use with the root of the sandbox's files and an absolute path, while nothing runs.
+func (s *supervisor) reach(c *client, name string, use func(root *os.File, inside string) error) error {
+	j := s.current().Job
+	if !path.IsAbs(name) {
+		name = j.Workdir + "/" + name
+	}
+	below := func(folder string) bool { return strings.HasPrefix(path.Clean(name)+"/", path.Clean(folder)+"/") }
+	for _, mount := range j.Mounts {
+		if below(mount.Path) {
+			return job.Invalid("bad_field", "%q is on a mount, not among the session's files: find it in %s", name, mount.Source)
+		}
+	}
+	if below("/dev") || below("/proc") || below("/sys") {
+		return job.Invalid("bad_field", "%q is not among the session's files: copy it to /tmp in a step first", name)
+	}
+	sandbox, err := s.running(c.ctx)
+	if err != nil {
+		return err
+	}
+	return sandbox.Frozen(func(root *os.File) error { return use(root, name) })
+}

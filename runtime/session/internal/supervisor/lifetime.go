@@ -1,0 +1,90 @@
+package supervisor
+
+import (
+	"cmp"
+	"os"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/hutch/hutch/runtime/internal/policy"
+	"github.com/hutch/hutch/runtime/job"
+	"github.com/hutch/hutch/runtime/session/internal/store"
+	"github.com/hutch/hutch/runtime/session/internal/wire"
+)
+
+// alarm rings at a time of the wall clock. Go's timers would stand still while the host is suspended.
+type alarm struct{ fd int }
+
+func newAlarm(ring func()) (*alarm, error) {
+	fd, err := unix.TimerfdCreate(unix.CLOCK_REALTIME, unix.TFD_CLOEXEC|unix.TFD_NONBLOCK)
+	if err != nil {
+		return nil, os.NewSyscallError("timerfd_create", err)
+	}
+	go func() {
+		timer := os.NewFile(uintptr(fd), "alarm")
+		for count := make([]byte, 8); ; ring() {
+			if _, err := timer.Read(count); err != nil {
+				return
+			}
+		}
+	}()
+	return &alarm{fd}, nil
+}
+
+// set replaces the time to ring at. Zero is never.
+func (a *alarm) set(at time.Time) error {
+	var setting unix.ItimerSpec
+	if !at.IsZero() {
+		setting.Value = unix.Timespec{Sec: at.Unix(), Nsec: int64(at.Nanosecond())}
+	}
+	return os.NewSyscallError("timerfd_settime", unix.TimerfdSettime(a.fd, unix.TFD_TIMER_ABSTIME, &setting, nil))
+}
+
+func (s *supervisor) expireIfDue() {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	if s.record.Expired() {
+		s.end(errExpired)
+	}
+}
+
+// after returns the end of a lifetime, which is zero for one without end.
+func after(start time.Time, ttl job.Duration) time.Time {
+	if start.IsZero() || ttl == job.Forever {
+		return time.Time{}
+	}
+	return start.Add(time.Duration(ttl)).UTC().Truncate(time.Millisecond)
+}
+
+// extend moves the end of the session. A policy's ceiling holds for the time that is then left.
+func (s *supervisor) extend(request wire.Request) error {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	record := s.record
+	if request.Op == wire.SetTTL {
+		record.ExpiresAt = time.Now()
+	}
+	record.ExpiresAt = after(record.ExpiresAt, request.TTL)
+	left := job.Forever
+	if !record.ExpiresAt.IsZero() {
+		left = job.Duration(time.Until(record.ExpiresAt).Truncate(time.Second))
+	}
+	rules, err := policy.Load(cmp.Or(request.Rules.Policy, record.Rules.Policy))
+	if err = cmp.Or(err, rules.CheckTTL(left)); err != nil {
+		return err
+	}
+	return s.save(record)
+}
+
+// save makes a Record the session's. The caller holds the mutex.
+func (s *supervisor) save(record store.Record) error {
+	if err := s.life.Err(); err != nil {
+		return err
+	}
+	if err := s.folder.Save(record); err != nil {
+		return err
+	}
+	s.record = record
+	return s.alarm.set(record.ExpiresAt)
+}

@@ -1,0 +1,140 @@
+package supervisor
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"os"
+	"slices"
+	"time"
+
+	"github.com/hutch/hutch/runtime/internal/engine"
+	"github.com/hutch/hutch/runtime/job"
+	"github.com/hutch/hutch/runtime/session/internal/store"
+	"github.com/hutch/hutch/runtime/session/internal/wire"
+)
+
+// options are the request's settings, and the creator's where the request has none.
+func (s *supervisor) options(request wire.Request) engine.Options {
+	asked, kept := request.Rules, s.current().Rules
+	options := engine.Options{
+		Home: s.folder.Home, Out: request.Out, Patch: request.Patch,
+		Policy: cmp.Or(asked.Policy, kept.Policy), AuditLog: cmp.Or(asked.AuditLog, kept.AuditLog), Clamd: cmp.Or(asked.Clamd, kept.Clamd),
+		AllowMissing: slices.Concat(asked.AllowMissing, kept.AllowMissing),
+		AllowPaths:   asked.AllowPaths, RestrictPaths: asked.RestrictPaths,
+	}
+	if !asked.RestrictPaths {
+		options.AllowPaths, options.RestrictPaths = kept.AllowPaths, kept.RestrictPaths
+	}
+	return options
+}
+
+func (s *supervisor) keep() *engine.Keep {
+	return &engine.Keep{Dir: s.folder.Path("files"), Logs: s.output}
+}
+
+func (s *supervisor) create(c *client, request wire.Request) (reply wire.Reply, err error) {
+	if !s.current().CreatedAt.IsZero() {
+		return reply, errors.New("the session exists already")
+	}
+	options, keep := s.options(request), s.keep()
+	if err := os.Mkdir(keep.Dir, 0o700); err != nil {
+		return reply, err
+	}
+	j := request.Job
+	j.SessionID = s.folder.ID
+	sandbox, result, err := engine.Start(c.ctx, j, options, keep)
+	if s.sandbox = sandbox; sandbox == nil {
+		return wire.Reply{Result: &result}, err
+	}
+	if j, err = engine.Admit(j, options); err != nil {
+		return reply, err
+	}
+	if err := c.ctx.Err(); err != nil {
+		return reply, err // Nobody would learn the id.
+	}
+	// The default paths to collect follow each step's own workdir.
+	j.ID, j.Files, j.Setup, j.Collect = nil, nil, nil, request.Job.Collect
+	now := time.Now().UTC().Truncate(time.Millisecond)
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	err = s.save(store.Record{
+		CreatedAt: now, ExpiresAt: after(now, request.TTL), Job: j, ImageDigest: result.Isolation.ImageDigest, Rules: request.Rules,
+		PID: os.Getpid(), Protocol: wire.Version,
+	})
+	if err != nil {
+		return reply, err
+	}
+	return wire.Reply{Result: &result}, nil
+}
+
+// running returns the sandbox, which it starts again on the session's files if there is none. The caller has the turn.
+func (s *supervisor) running(ctx context.Context) (*engine.Sandbox, error) {
+	if s.sandbox != nil {
+		select {
+		case <-s.sandbox.Gone():
+			_ = s.sandbox.Close() // What it cannot clear, Start sweeps up or reports.
+			s.sandbox, s.stateLost = nil, true
+		default:
+			return s.sandbox, nil
+		}
+	}
+	record, keep := s.current(), s.keep()
+	keep.Resume, keep.ImageDigest = true, record.ImageDigest
+	// The session was admitted when it was made, and each request brings its own check.
+	options := engine.Options{Home: s.folder.Home, AllowMissing: record.Rules.AllowMissing}
+	sandbox, result, err := engine.Start(ctx, record.Job, options, keep)
+	if sandbox == nil {
+		return nil, cmp.Or(err, ctx.Err(), errors.New(result.Message))
+	}
+	s.sandbox = sandbox
+	return sandbox, nil
+}
+
+func (s *supervisor) step(c *client, request wire.Request) (wire.Reply, error) {
+	j, options, usual := request.Job, s.options(request), s.current().Job
+	j.SessionID = s.folder.ID
+	sandbox, err := s.running(c.ctx)
+	if err != nil {
+		return wire.Reply{}, err
+	}
+	if request.Streams.Stdin {
+		options.Stdin = &inputStream{client: c}
+	}
+	if request.Streams.Stdout {
+		options.Stdout = outputStream{c, wire.KindStdout}
+	}
+	if request.Streams.Stderr {
+		options.Stderr = outputStream{c, wire.KindStderr}
+	}
+	defer c.lateAfter(time.Duration(cmp.Or(j.Limits.Timeout, usual.Limits.Timeout)))()
+
+	result, err := sandbox.Step(c.ctx, j, options)
+	if result.Status == job.Cancelled && s.life.Err() != nil {
+		ended := s.whyEnded()
+		result.Reason, result.Message, result.StateLost = ended.Reason, ended.Message, true
+	}
+	// A loss is told until a step that ran has reached a client.
+	result.StateLost = result.StateLost || s.stateLost
+	s.stateLost = result.StateLost && (result.Status == job.InvalidJob || c.dead())
+	return wire.Reply{Result: &result}, err
+}
+
+func (s *supervisor) changes(c *client, request wire.Request) (wire.Reply, error) {
+	sandbox, err := s.running(c.ctx)
+	if err != nil {
+		return wire.Reply{}, err
+	}
+	result, err := sandbox.Changes(c.ctx, request.Job.Collect, s.options(request))
+	result.StateLost = s.stateLost
+	return wire.Reply{Result: &result}, err
+}
+
+func (s *supervisor) commit(c *client, request wire.Request) (reply wire.Reply, err error) {
+	sandbox, err := s.running(c.ctx)
+	if err != nil {
+		return reply, err
+	}
+	reply.Digest, err = sandbox.Commit(c.ctx, request.Target)
+	return reply, err
+}

@@ -1,0 +1,165 @@
+package supervisor
+
+import (
+	"context"
+	"errors"
+	"net"
+	"os"
+	"os/signal"
+	"runtime/debug"
+	"sync"
+	"syscall"
+	"time"
+
+	"github.com/hutch/hutch/runtime/internal/engine"
+	"github.com/hutch/hutch/runtime/session/internal/store"
+	"github.com/hutch/hutch/runtime/session/internal/wire"
+)
+
+// idleAfter is how long after a request its memory goes back to the host.
+const idleAfter = time.Second
+
+// Why a supervisor ends. Only errStopped leaves the session on disk.
+var (
+	errExpired = errors.New("the session expired")
+	errRemoved = errors.New("the session was removed")
+	errStopped = errors.New("the session's supervisor was stopped")
+)
+
+type supervisor struct {
+	folder store.Folder
+	output *outputLog
+	alarm  *alarm
+	idle   *time.Timer
+
+	// life ends with the cause for ending. over is closed once all is cleared up, and endErr is then set.
+	life   context.Context
+	end    context.CancelCauseFunc
+	over   chan struct{}
+	endErr error
+
+	// turn is held while sandbox, stateLost or the sandbox's files are used. Those who wait get it in order.
+	turn      chan struct{}
+	sandbox   *engine.Sandbox
+	stateLost bool
+
+	mutex  sync.Mutex
+	record store.Record
+}
+
+func newSupervisor(folder store.Folder) *supervisor {
+	s := &supervisor{folder: folder, output: &outputLog{folder: folder}, over: make(chan struct{}), turn: make(chan struct{}, 1)}
+	s.life, s.end = context.WithCancelCause(context.Background())
+	s.idle = time.AfterFunc(idleAfter, debug.FreeOSMemory)
+	return s
+}
+
+func (s *supervisor) serve(listener net.Listener, launcher *os.File) (err error) {
+	if s.alarm, err = newAlarm(func() { s.expireIfDue() }); err != nil {
+		return err
+	}
+	if err := s.takeOver(); err != nil {
+		return err
+	}
+	go func() {
+		defer launcher.Close()
+		_, _ = launcher.Read(make([]byte, 1)) // Nothing comes but the end.
+		s.endUnlessCreated()
+	}()
+	signals := make(chan os.Signal, 1)
+	signal.Notify(signals, syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP)
+
+	var clients sync.WaitGroup
+	clients.Go(func() { s.accept(listener, &clients) })
+	select {
+	case <-signals:
+		s.end(errStopped)
+	case <-s.life.Done():
+	}
+	_ = listener.Close()
+	s.endErr = s.clearUp()
+	close(s.over)
+	clients.Wait()
+	return s.endErr
+}
+
+// takeOver continues a session that had a supervisor before. Its sandbox starts when a request needs it.
+func (s *supervisor) takeOver() error {
+	if !s.folder.HasRecord() {
+		return nil
+	}
+	record, err := s.folder.Load()
+	if err != nil {
+		return err
+	}
+	record.PID, record.Protocol = os.Getpid(), wire.Version
+	s.record, s.stateLost = record, true
+	_ = s.folder.Save(record) // A full disk must not keep the owner from their files.
+	return s.alarm.set(record.ExpiresAt)
+}
+
+func (s *supervisor) endUnlessCreated() {
+	if s.current().CreatedAt.IsZero() {
+		s.end(errRemoved)
+	}
+}
+
+func (s *supervisor) accept(listener net.Listener, clients *sync.WaitGroup) {
+	for {
+		conn, err := listener.Accept()
+		if errors.Is(err, net.ErrClosed) {
+			return
+		} else if err != nil {
+			time.Sleep(10 * time.Millisecond) // Out of descriptors, until a client leaves.
+			continue
+		}
+		clients.Go(func() {
+			s.attend(conn.(*net.UnixConn))
+			s.idle.Reset(idleAfter)
+		})
+	}
+}
+
+func (s *supervisor) clearUp() error {
+	cause := context.Cause(s.life)
+	var failures []error
+	s.turn <- struct{}{}
+	if !errors.Is(cause, errStopped) {
+		s.mutex.Lock()
+		failures = append(failures, s.folder.Retire(errors.Is(cause, errExpired)))
+		s.mutex.Unlock()
+	}
+	if s.sandbox != nil {
+		failures = append(failures, s.sandbox.Close())
+	} else {
+		failures = append(failures, engine.Sweep(s.folder.Home)) // An earlier supervisor's sandbox may remain.
+	}
+	if !errors.Is(cause, errStopped) {
+		failures = append(failures, s.folder.Delete())
+	}
+	if errors.Is(cause, errExpired) {
+		store.ForgetExpired(s.folder.Home)
+	}
+	return errors.Join(failures...)
+}
+
+func (s *supervisor) takeTurn(ctx context.Context) error {
+	select {
+	case s.turn <- struct{}{}:
+		if ctx.Err() != nil || s.life.Err() != nil {
+			s.endTurn()
+			return context.Canceled
+		}
+		return nil
+	case <-ctx.Done():
+		return context.Canceled
+	}
+}
+
+func (s *supervisor) endTurn() { <-s.turn }
+
+func (s *supervisor) current() store.Record {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	return s.record
+}

@@ -1,0 +1,155 @@
+// Package session keeps a sandbox alive between commands, with its files, processes and variables.
+//
+// [Create] starts one and [Connect] finds it again, from any process of the same user. Each session has a supervisor
+// process of its own, which is the calling binary run again, so call [sandbox.Init] first in main. If a supervisor
+// dies, the next call starts another on the session's files, and the next step says StateLost.
+//
+// An error that a caller can act on is a [job.Error], with a reason such as "session_expired" or "session_unknown".
+package session
+
+import (
+	"context"
+	"errors"
+	"io"
+	"os"
+	"sync"
+
+	"github.com/hutch/hutch/internal/host"
+	"github.com/hutch/hutch/runtime/internal/audit"
+	"github.com/hutch/hutch/runtime/job"
+	"github.com/hutch/hutch/runtime/sandbox"
+	"github.com/hutch/hutch/runtime/session/internal/store"
+	"github.com/hutch/hutch/runtime/session/internal/wire"
+)
+
+// Session is a handle on a session. It is safe for concurrent use: steps wait their turn, and a context that ends
+// cancels its own step only.
+type Session struct {
+	folder  store.Folder
+	open    *os.File
+	options sandbox.Options
+
+	mutex sync.Mutex
+	untie func()
+}
+
+// Connect returns a handle on a session. The options apply to what is done through it; where they name no policy,
+// audit log, clamd or allowed paths, those that the session was created with apply.
+func Connect(_ context.Context, id string, options sandbox.Options) (*Session, error) {
+	s, err := open(id, options)
+	if err != nil {
+		return nil, err
+	}
+	if _, err := s.record(); err != nil {
+		return nil, errors.Join(err, s.Close())
+	}
+	return s, nil
+}
+
+func open(id string, options sandbox.Options) (*Session, error) {
+	home, err := host.Home(options.Home)
+	if err != nil {
+		return nil, err
+	}
+	s := &Session{folder: store.Folder{Home: home, ID: id}, options: options}
+	if s.open, err = s.folder.Open(); err != nil {
+		return nil, err
+	}
+	return s, nil
+}
+
+// Run runs one step in the session that j.SessionID names.
+func Run(ctx context.Context, j job.Job, options sandbox.Options) (job.Result, error) {
+	s, err := open(j.SessionID, options)
+	if err != nil {
+		return refuse(j, options, err)
+	}
+	defer s.Close()
+	return s.Run(ctx, j)
+}
+
+// ID returns what [Connect] takes.
+func (s *Session) ID() string { return s.folder.ID }
+
+// Run runs one step, once the earlier ones are done. With an error, the Result reports it.
+func (s *Session) Run(ctx context.Context, j job.Job) (job.Result, error) {
+	if j.SessionID != "" && j.SessionID != s.ID() {
+		return refuse(j, s.options, job.Invalid("conflict", "session_id is %.40q, but the step is sent to session %s: leave it out", j.SessionID, s.ID()))
+	}
+	j.SessionID = s.ID()
+	if err := j.Validate(); err != nil {
+		return refuse(j, s.options, err)
+	}
+	streams := streams{s.options.Stdin, s.options.Stdout, s.options.Stderr}
+	reply, err := s.call(ctx, wire.Request{Op: wire.Step, Job: j}, streams)
+	if reply.Result == nil {
+		return refuse(j, s.options, err)
+	}
+	return s.resultOf(j, reply, err)
+}
+
+// Changes returns, in a Result's Files, all that has changed since the session's setup.
+func (s *Session) Changes(ctx context.Context, collect job.Collect) (job.Result, error) {
+	j := job.Job{Collect: collect}
+	if err := j.Validate(); err != nil {
+		return s.resultOf(j, wire.Reply{}, err)
+	}
+	reply, err := s.call(ctx, wire.Request{Op: wire.Changes, Job: j}, streams{})
+	return s.resultOf(j, reply, err)
+}
+
+// Commit makes an image of the session's files, and returns its digest.
+func (s *Session) Commit(ctx context.Context, name string) (digest string, err error) {
+	reply, err := s.call(ctx, wire.Request{Op: wire.Commit, Target: name}, streams{})
+	return reply.Digest, err
+}
+
+// Logs is the end of what a session's processes printed after their step was over.
+type Logs struct {
+	Output []byte
+	// Dropped counts the bytes that were printed and are no longer kept.
+	Dropped int64
+}
+
+// Logs does not wait for a step that is running.
+func (s *Session) Logs(ctx context.Context) (Logs, error) {
+	reply, err := s.call(ctx, wire.Request{Op: wire.Logs}, streams{})
+	return Logs{Output: reply.Logs, Dropped: reply.Size}, err
+}
+
+// Close gives up the handle. The session lives on, unless [Session.EndWithCaller] was called.
+func (s *Session) Close() error {
+	s.mutex.Lock()
+	untie := s.untie
+	s.mutex.Unlock()
+	if untie != nil {
+		untie()
+	}
+	if err := s.open.Close(); !errors.Is(err, os.ErrClosed) {
+		return err
+	}
+	return nil
+}
+
+type streams struct {
+	stdin          io.Reader
+	stdout, stderr io.Writer
+}
+
+func (s *Session) resultOf(j job.Job, reply wire.Reply, err error) (job.Result, error) {
+	if reply.Result == nil {
+		reply.Result = new(job.ErrorResult(j, err))
+	}
+	reply.Result.ID, reply.Result.SessionID = j.ID, s.ID()
+	return *reply.Result, err
+}
+
+// refuse reports and records a Job that never reached a sandbox, or whose supervisor could not record it.
+func refuse(j job.Job, options sandbox.Options, err error) (job.Result, error) {
+	result := job.ErrorResult(j, err)
+	result.StateLost = result.Reason == wire.LostReason
+	if failure := audit.Append(options.AuditLog, j, result); failure != nil {
+		result.Warnings = append(result.Warnings, failure.Error())
+	}
+	return result, err
+}
