@@ -12,7 +12,7 @@ func init() { register(newSeccompCommand) }
 
 func newSeccompCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "seccomp", Short: "List, explain and learn system call profiles"}
-	cmd.AddCommand(newSeccompListCommand(), newSeccompShowCommand())
+	cmd.AddCommand(newSeccompListCommand(), newSeccompShowCommand(), newSeccompLearnCommand())
 	return cmd
 }
 
