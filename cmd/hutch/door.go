@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/hutch/hutch/cmd/internal/cli"
 	"github.com/hutch/hutch/runtime/job"
 	"github.com/hutch/hutch/runtime/sandbox"
 	"github.com/hutch/hutch/runtime/session"
@@ -27,8 +28,8 @@ func runAnywhere(ctx context.Context, j job.Job, options sandbox.Options) (job.R
 
 // doorFlags are what the commands that run one Job share: its settings, the operator's, and the form of the report.
 type doorFlags struct {
-	jobFlags
-	operator         operatorFlags
+	cli.JobFlags
+	operator         cli.OperatorFlags
 	jobFile          string
 	asJSON, asEvents bool
 	quiet            bool
@@ -40,8 +41,8 @@ func (f *doorFlags) add(cmd *cobra.Command) {
 	flags.BoolVar(&f.asJSON, "json", false, "print one Result as JSON")
 	flags.BoolVar(&f.asEvents, "events", false, "print JSON Lines: output as it comes, then the Result")
 	flags.BoolVarP(&f.quiet, "quiet", "q", false, "do not list the changed files")
-	f.jobFlags.add(cmd)
-	f.operator.add(cmd)
+	f.JobFlags.Add(cmd)
+	f.operator.Add(cmd)
 	cmd.SetFlagErrorFunc(f.reportFlagError)
 }
 
@@ -50,7 +51,7 @@ func (f *doorFlags) addJobFile(cmd *cobra.Command) {
 }
 
 func (f *doorFlags) addSession(cmd *cobra.Command) {
-	cmd.Flags().VarP(sessionFlag{&f.job.SessionID}, "session", "s", "run as a step of this session")
+	cmd.Flags().VarP(cli.SessionFlag(&f.Job.SessionID), "session", "s", "run as a step of this session")
 }
 
 func (f *doorFlags) form(ctx context.Context, fail context.CancelCauseFunc) form {
@@ -72,7 +73,7 @@ func (f *doorFlags) serve(ctx context.Context, describe func() (job.Job, error),
 	j, err := describe()
 	var result job.Result
 	if err == nil {
-		options := f.operator.options()
+		options := f.operator.Options()
 		options.Stdout, options.Stderr = form.streams()
 		if f.jobFile == "" && canReadStdin() {
 			options.Stdin = os.Stdin
@@ -85,7 +86,7 @@ func (f *doorFlags) serve(ctx context.Context, describe func() (job.Job, error),
 	if ctx.Err() == nil && running.Err() != nil {
 		return context.Cause(running) // The output has nowhere to go.
 	}
-	if code, interrupted := interruptedCode(ctx); interrupted && result.Status == job.Cancelled {
+	if code, interrupted := cli.InterruptedCode(ctx); interrupted && result.Status == job.Cancelled {
 		result.ExitCode = code
 	}
 	return unlessInterrupted(ctx, stallGrace, func() error { return form.report(j, result) })
@@ -101,5 +102,5 @@ func (f *doorFlags) reportFlagError(cmd *cobra.Command, err error) error {
 		f.asEvents = f.asEvents || arg == "--events"
 		f.asJSON = f.asJSON || arg == "--json" || arg == "--job" || strings.HasPrefix(arg, "--job=")
 	}
-	return f.serve(cmd.Context(), func() (job.Job, error) { return f.job, explainFlagError(cmd, err) }, nil)
+	return f.serve(cmd.Context(), func() (job.Job, error) { return f.Job, cli.ExplainFlagError(cmd, err) }, nil)
 }

@@ -24,10 +24,10 @@ hutch's own, 126 or 127 for a command that cannot be run or found, and 128+N for
 		RunE: func(cmd *cobra.Command, args []string) error {
 			return flags.serve(cmd.Context(), func() (job.Job, error) {
 				if len(args) == 0 {
-					return flags.job, usageError("there is nothing to run: name a command, as in \"hutch exec -- ls -l\"")
+					return flags.Job, usageError("there is nothing to run: name a command, as in \"hutch exec -- ls -l\"")
 				}
-				flags.job.Command = args
-				return flags.build()
+				flags.Job.Command = args
+				return flags.Build()
 			}, runAnywhere)
 		},
 	}

@@ -6,6 +6,7 @@ import (
 	"sync"
 	"unicode/utf8"
 
+	"github.com/hutch/hutch/cmd/internal/cli"
 	"github.com/hutch/hutch/runtime/job"
 )
 
@@ -31,7 +32,7 @@ func (jsonForm) report(_ job.Job, result job.Result) error {
 
 func jsonExitCode(result job.Result) error {
 	if isOwnError(result) {
-		return exitCode(exitOwnError)
+		return cli.ExitCode(cli.ExitOwnError)
 	}
 	return nil
 }

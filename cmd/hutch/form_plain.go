@@ -6,6 +6,7 @@ import (
 	"io"
 	"strings"
 
+	"github.com/hutch/hutch/cmd/internal/cli"
 	"github.com/hutch/hutch/runtime/job"
 	"github.com/hutch/hutch/seccomp"
 )
@@ -134,10 +135,10 @@ func plainExitCode(result job.Result) error {
 	case result.Status == job.OK:
 		return nil
 	case isOwnError(result):
-		return exitCode(exitOwnError)
+		return cli.ExitCode(cli.ExitOwnError)
 	case result.Status == job.Timeout:
-		return exitCode(exitTimeout)
+		return cli.ExitCode(exitTimeout)
 	}
 	// A child can be killed for memory while its parent exits with 0.
-	return exitCode(max(result.ExitCode, 1))
+	return cli.ExitCode(max(result.ExitCode, 1))
 }

@@ -10,6 +10,7 @@ import (
 	"reflect"
 	"slices"
 
+	"github.com/hutch/hutch/cmd/internal/cli"
 	"github.com/hutch/hutch/runtime/job"
 )
 
@@ -74,7 +75,7 @@ func readFile(ctx context.Context, path string, limit job.Size) ([]byte, error) 
 	case errors.Is(err, context.Canceled):
 		return nil, err
 	case err != nil:
-		return nil, unreadable(path, err)
+		return nil, cli.Unreadable(path, err)
 	}
 	return content.Bytes(), nil
 }

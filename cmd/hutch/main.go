@@ -2,13 +2,11 @@
 package main
 
 import (
-	"os"
-
+	"github.com/hutch/hutch/cmd/internal/cli"
 	"github.com/hutch/hutch/runtime/sandbox"
 )
 
 func main() {
 	sandbox.Init()
-	ctx := interruptible()
-	os.Exit(finish(ctx, newRootCommand().ExecuteContext(ctx)))
+	cli.Main(newRootCommand())
 }

@@ -1,21 +1,19 @@
 package main
 
 import (
-	"encoding/json"
 	"fmt"
 	"os"
-	"strconv"
 	"strings"
 	"text/tabwriter"
-	"unicode/utf8"
+
+	"github.com/hutch/hutch/cmd/internal/cli"
 )
 
-// printJSON writes a value to stdout as one line.
-func printJSON(value any) error {
-	encoder := json.NewEncoder(os.Stdout)
-	encoder.SetEscapeHTML(false)
-	return encoder.Encode(value)
-}
+// Short names for what nearly every verb uses.
+func printJSON(value any) error                   { return cli.PrintJSON(value) }
+func notify(format string, args ...any)           { cli.Notify(format, args...) }
+func printable(text string) string                { return cli.Printable(text) }
+func usageError(format string, args ...any) error { return cli.UsageError(format, args...) }
 
 // printTable writes rows to stdout in aligned columns. The first row is the header.
 func printTable(rows [][]string) error {
@@ -30,30 +28,6 @@ func printTable(rows [][]string) error {
 		}
 	}
 	return table.Flush()
-}
-
-// notify writes a message of hutch's own to stderr. It may quote a job, so it is escaped but for its line breaks.
-func notify(format string, args ...any) {
-	lines := strings.Split(fmt.Sprintf(format, args...), "\n")
-	for i, line := range lines {
-		lines[i] = printable(line)
-	}
-	fmt.Fprintln(os.Stderr, "hutch:", strings.Join(lines, "\n  "))
-}
-
-// printable escapes whatever a terminal would obey rather than show.
-func printable(text string) string {
-	var shown strings.Builder
-	for len(text) > 0 {
-		r, width := utf8.DecodeRuneInString(text)
-		if strconv.IsGraphic(r) && (r != utf8.RuneError || width > 1) {
-			shown.WriteString(text[:width])
-		} else {
-			shown.WriteString(strings.Trim(strconv.Quote(text[:width]), `"`))
-		}
-		text = text[width:]
-	}
-	return shown.String()
 }
 
 // formatSize rounds a number of bytes for people: "12 B", "1.5 MiB".

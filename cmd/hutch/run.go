@@ -42,8 +42,8 @@ type runFlags struct {
 
 func (f *runFlags) add(cmd *cobra.Command) {
 	flags := cmd.Flags()
-	flags.StringVarP(&f.job.Language, "lang", "l", "", "the `LANGUAGE` of the code (see \"hutch languages\")")
-	flags.StringVarP(&f.job.Code, "code", "c", "", "the `CODE` to run, in place of a file")
+	flags.StringVarP(&f.Job.Language, "lang", "l", "", "the `LANGUAGE` of the code (see \"hutch languages\")")
+	flags.StringVarP(&f.Job.Code, "code", "c", "", "the `CODE` to run, in place of a file")
 	flags.BoolVar(&f.cell, "cell", false, "run as a notebook cell (the default in a session; --cell=false for a plain run)")
 	f.addJobFile(cmd)
 	f.doorFlags.add(cmd)
@@ -55,7 +55,7 @@ func (f *runFlags) execute(cmd *cobra.Command, args []string, run runner) error 
 }
 
 func (f *runFlags) describe(cmd *cobra.Command, args []string) (job.Job, error) {
-	j, err := f.build()
+	j, err := f.Build()
 	if err != nil {
 		return j, err
 	}

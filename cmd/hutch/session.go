@@ -5,6 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/hutch/hutch/cmd/internal/cli"
 	"github.com/hutch/hutch/runtime/job"
 	"github.com/hutch/hutch/runtime/sandbox"
 	"github.com/hutch/hutch/runtime/session"
@@ -30,10 +31,10 @@ func newSessionCommand() *cobra.Command {
 }
 
 // sessionVerb completes a verb whose first argument is a session's id. The action gets the other arguments.
-func sessionVerb(cmd *cobra.Command, operator *operatorFlags, act func(s *session.Session, args []string) error) *cobra.Command {
+func sessionVerb(cmd *cobra.Command, operator *cli.OperatorFlags, act func(s *session.Session, args []string) error) *cobra.Command {
 	cmd.ValidArgsFunction = completeSessionID
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		s, err := session.Connect(cmd.Context(), args[0], operator.options())
+		s, err := session.Connect(cmd.Context(), args[0], operator.Options())
 		if err != nil {
 			return reportAsAsked(cmd, args[0], err)
 		}
@@ -45,13 +46,13 @@ func sessionVerb(cmd *cobra.Command, operator *operatorFlags, act func(s *sessio
 
 // reportAsAsked gives an error as a Result under --json, so that a program can read its reason.
 func reportAsAsked(cmd *cobra.Command, id string, err error) error {
-	if asJSON, _ := cmd.Flags().GetBool("json"); !asJSON || err == nil || isClosedOutput(err) {
+	if asJSON, _ := cmd.Flags().GetBool("json"); !asJSON || err == nil || cli.IsClosedOutput(err) {
 		return err
 	}
 	if printErr := printJSON(job.ErrorResult(job.Job{SessionID: id}, err)); printErr != nil {
 		return printErr
 	}
-	return exitCode(exitOwnError)
+	return cli.ExitCode(cli.ExitOwnError)
 }
 
 func completeSessionID(_ *cobra.Command, args []string, _ string) ([]string, cobra.ShellCompDirective) {
@@ -75,7 +76,7 @@ goes on. Variables, processes and mounts are no part of the image.`,
 		Args: cobra.ExactArgs(2),
 	}
 	asJSON := cmd.Flags().Bool("json", false, "print JSON")
-	return sessionVerb(cmd, new(operatorFlags), func(s *session.Session, args []string) error {
+	return sessionVerb(cmd, new(cli.OperatorFlags), func(s *session.Session, args []string) error {
 		digest, err := s.Commit(cmd.Context(), args[0])
 		if err != nil {
 			return err

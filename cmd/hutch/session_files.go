@@ -6,12 +6,13 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/hutch/hutch/cmd/internal/cli"
 	"github.com/hutch/hutch/runtime/job"
 	"github.com/hutch/hutch/runtime/session"
 )
 
 func newSessionPutCommand() *cobra.Command {
-	var operator operatorFlags
+	var operator cli.OperatorFlags
 	cmd := &cobra.Command{
 		Use:   "put ID HOST [PATH]",
 		Short: "Copy a file or folder into a session",
@@ -20,7 +21,7 @@ is under the working directory, and one that ends in / is a folder. HOST may be 
 		Args: cobra.RangeArgs(2, 3),
 	}
 	cmd.Flags().Bool("json", false, "print an error as a Result")
-	operator.addPolicy(cmd)
+	operator.AddPolicy(cmd)
 	return sessionVerb(cmd, &operator, func(s *session.Session, args []string) error {
 		input, err := describeInput(cmd.Context(), args[0], append(args, "")[1])
 		if err != nil {
@@ -32,7 +33,7 @@ is under the working directory, and one that ends in / is a folder. HOST may be 
 
 func describeInput(ctx context.Context, source, path string) (job.Input, error) {
 	if source != "-" {
-		return hostInput(source, path)
+		return cli.HostInput(source, path)
 	}
 	if path == "" {
 		return job.Input{}, usageError("stdin has no name: give a PATH for it")
@@ -51,7 +52,7 @@ skipped and named.`,
 		Args: cobra.RangeArgs(2, 3),
 	}
 	cmd.Flags().Bool("json", false, "print an error as a Result")
-	return sessionVerb(cmd, new(operatorFlags), func(s *session.Session, args []string) error {
+	return sessionVerb(cmd, new(cli.OperatorFlags), func(s *session.Session, args []string) error {
 		path, target := args[0], append(args, ".")[1]
 		if target == "-" {
 			return s.Read(cmd.Context(), path, newOutlet(cmd.Context(), os.Stdout, func(error) {}))
@@ -65,8 +66,8 @@ skipped and named.`,
 }
 
 func newSessionChangesCommand() *cobra.Command {
-	var flags jobFlags
-	var operator operatorFlags
+	var flags cli.JobFlags
+	var operator cli.OperatorFlags
 	cmd := &cobra.Command{
 		Use:     "changes ID",
 		Short:   "List all that has changed in a session since its setup",
@@ -74,10 +75,10 @@ func newSessionChangesCommand() *cobra.Command {
 		Args:    cobra.ExactArgs(1),
 	}
 	asJSON := cmd.Flags().Bool("json", false, "print a Result as JSON")
-	flags.addCollect(cmd)
-	operator.add(cmd)
+	flags.AddCollect(cmd)
+	operator.Add(cmd)
 	return sessionVerb(cmd, &operator, func(s *session.Session, _ []string) error {
-		j, err := flags.build()
+		j, err := flags.Build()
 		if err != nil {
 			return err
 		}
@@ -94,7 +95,7 @@ func newSessionChangesCommand() *cobra.Command {
 		if result.FilesOmitted > 0 {
 			notify("%s more changed: raise --max-files", countFiles(result.FilesOmitted))
 		}
-		if operator.chosen.Patch == os.Stdout.Name() {
+		if operator.Options().Patch == os.Stdout.Name() {
 			return nil
 		}
 		return writeChanges(os.Stdout, "", result.Files)

@@ -9,14 +9,15 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/hutch/hutch/cmd/internal/cli"
 	"github.com/hutch/hutch/runtime/job"
 	"github.com/hutch/hutch/runtime/sandbox"
 	"github.com/hutch/hutch/runtime/session"
 )
 
 type createFlags struct {
-	jobFlags
-	operator operatorFlags
+	cli.JobFlags
+	operator cli.OperatorFlags
 	jobFile  string
 	ttl      job.Duration
 	asJSON   bool
@@ -41,12 +42,12 @@ settings are the defaults of its steps.`,
 		RunE:    func(cmd *cobra.Command, _ []string) error { return f.run(cmd.Context()) },
 	}
 	flags := cmd.Flags()
-	flags.Var(limitFlag(durationFlag(&f.ttl)), "ttl", "how long the session lives: seconds, 30m, 7d or none (default 5m)")
-	flags.StringVarP(&f.job.Language, "lang", "l", "", "the `LANGUAGE` of steps that name none")
+	flags.Var(cli.LimitFlag(cli.DurationFlag(&f.ttl)), "ttl", "how long the session lives: seconds, 30m, 7d or none (default 5m)")
+	flags.StringVarP(&f.Job.Language, "lang", "l", "", "the `LANGUAGE` of steps that name none")
 	flags.StringVar(&f.jobFile, "job", "", "read the settings as a Job from `FILE`, or - for stdin; implies --json")
 	flags.BoolVar(&f.asJSON, "json", false, "print the Result of the setup, with session_id and expires_at")
-	f.add(cmd)
-	f.operator.addRules(cmd)
+	f.Add(cmd)
+	f.operator.AddRules(cmd)
 	cmd.SetFlagErrorFunc(new(doorFlags).reportFlagError)
 	return cmd
 }
@@ -55,7 +56,7 @@ func (f *createFlags) run(ctx context.Context) error {
 	s, result := f.create(ctx)
 	if s == nil {
 		failed := doorFlags{asJSON: f.asJSON, jobFile: f.jobFile}
-		return failed.serve(ctx, func() (job.Job, error) { return f.job, nil },
+		return failed.serve(ctx, func() (job.Job, error) { return f.Job, nil },
 			func(context.Context, job.Job, sandbox.Options) (job.Result, error) { return result, nil })
 	}
 	defer s.Close()
@@ -66,14 +67,14 @@ func (f *createFlags) run(ctx context.Context) error {
 }
 
 func (f *createFlags) create(ctx context.Context) (*session.Session, job.Result) {
-	j, err := f.build()
+	j, err := f.Build()
 	if err == nil && f.jobFile != "" {
 		j, err = readJob(ctx, f.jobFile, j)
 	}
 	if err != nil {
 		return nil, job.ErrorResult(j, err)
 	}
-	s, result, _ := session.Create(ctx, j, time.Duration(f.ttl), f.operator.options()) // The Result reports the error.
+	s, result, _ := session.Create(ctx, j, time.Duration(f.ttl), f.operator.Options()) // The Result reports the error.
 	return s, result
 }
 
@@ -82,7 +83,7 @@ func (f *createFlags) announce(s *session.Session, result job.Result) error {
 		info, _ := s.Info() // It may have expired already, which the first step tells.
 		return printJSON(created{result, info.ExpiresAt})
 	}
-	for _, note := range remarks(f.job, result) {
+	for _, note := range remarks(f.Job, result) {
 		notify("%s", note)
 	}
 	_, err := fmt.Fprintln(os.Stdout, s.ID())
@@ -90,7 +91,7 @@ func (f *createFlags) announce(s *session.Session, result job.Result) error {
 }
 
 func newSessionExtendCommand() *cobra.Command {
-	var operator operatorFlags
+	var operator cli.OperatorFlags
 	cmd := &cobra.Command{
 		Use:     "extend ID DURATION",
 		Short:   "Add to a session's lifetime, and print when it now expires",
@@ -99,7 +100,7 @@ func newSessionExtendCommand() *cobra.Command {
 	}
 	fromNow := cmd.Flags().Bool("from-now", false, "count from now, not from the present end; this can shorten the session")
 	asJSON := cmd.Flags().Bool("json", false, "print the session as JSON")
-	operator.addPolicy(cmd)
+	operator.AddPolicy(cmd)
 	return sessionVerb(cmd, &operator, func(s *session.Session, args []string) error {
 		var by job.Duration
 		if err := by.UnmarshalText([]byte(args[0])); err != nil {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/hutch/hutch/cmd/internal/cli"
 	"github.com/hutch/hutch/runtime/job"
 	"github.com/hutch/hutch/runtime/sandbox"
 	"github.com/hutch/hutch/runtime/session"
@@ -52,7 +53,7 @@ func newSessionListCommand() *cobra.Command {
 func newSessionShowCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "show ID", Short: "Show a session's settings and when it expires", Args: cobra.ExactArgs(1)}
 	asJSON := cmd.Flags().Bool("json", false, "print JSON")
-	return sessionVerb(cmd, new(operatorFlags), func(s *session.Session, _ []string) error {
+	return sessionVerb(cmd, new(cli.OperatorFlags), func(s *session.Session, _ []string) error {
 		info, err := s.Info()
 		if err != nil {
 			return err
@@ -108,7 +109,7 @@ func formatEnd(end time.Time) string {
 func newSessionLogsCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "logs ID", Short: "Print what a session's background processes have printed", Args: cobra.ExactArgs(1)}
 	asJSON := cmd.Flags().Bool("json", false, "print JSON")
-	return sessionVerb(cmd, new(operatorFlags), func(s *session.Session, _ []string) error {
+	return sessionVerb(cmd, new(cli.OperatorFlags), func(s *session.Session, _ []string) error {
 		logs, err := s.Logs(cmd.Context())
 		if err != nil {
 			return err

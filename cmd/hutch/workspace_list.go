@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/hutch/hutch/cmd/internal/cli"
 	"github.com/hutch/hutch/rootfs/workspace"
 	"github.com/hutch/hutch/runtime/job"
 )
@@ -118,8 +119,8 @@ func (c *workspaceChoice) pruneCommand() *cobra.Command {
 			return err
 		},
 	}
-	cmd.Flags().Var(durationFlag(&age), "older-than", "remove what no job has stored for this long")
-	cmd.Flags().Var(sizeFlag(&maxSize), "max-size", "remove the oldest files until each workspace holds at most this")
+	cmd.Flags().Var(cli.DurationFlag(&age), "older-than", "remove what no job has stored for this long")
+	cmd.Flags().Var(cli.SizeFlag(&maxSize), "max-size", "remove the oldest files until each workspace holds at most this")
 	c.addListFlags(cmd, &asJSON)
 	return cmd
 }

@@ -1,4 +1,4 @@
-package main
+package cli
 
 import (
 	"context"
@@ -11,18 +11,18 @@ import (
 )
 
 const (
-	// exitOwnError is the exit code of every error of hutch's own, apart from the codes that programs use.
-	exitOwnError = 125
+	// ExitOwnError is the exit code of every error of hutch's own, apart from the codes that programs use.
+	ExitOwnError = 125
 	// exitSignalBase plus N is the exit code after signal N, as in a shell.
 	exitSignalBase = 128
 	// repeatGrace covers senders such as timeout(1), which signal a process and then its group.
 	repeatGrace = time.Second
 )
 
-// exitCode is returned by a command that has said all there is to say, and has only its code left to give.
-type exitCode int
+// ExitCode is returned by a command that has said all there is to say, and has only its code left to give.
+type ExitCode int
 
-func (c exitCode) Error() string { return fmt.Sprintf("exit code %d", int(c)) }
+func (c ExitCode) Error() string { return fmt.Sprintf("exit code %d", int(c)) }
 
 // interruption is the cause of a context that a signal ended.
 type interruption struct{ signal syscall.Signal }
@@ -50,8 +50,8 @@ func interruptible() context.Context {
 	return ctx
 }
 
-// interruptedCode returns the exit code for the signal that ended ctx, if one did.
-func interruptedCode(ctx context.Context) (int, bool) {
+// InterruptedCode returns the exit code for the signal that ended ctx, if one did.
+func InterruptedCode(ctx context.Context) (int, bool) {
 	cause, interrupted := errors.AsType[interruption](context.Cause(ctx))
 	return exitSignalBase + int(cause.signal), interrupted
 }
@@ -61,21 +61,22 @@ func finish(ctx context.Context, err error) int {
 	if err == nil {
 		return 0
 	}
-	if code, ok := errors.AsType[exitCode](err); ok {
+	if code, ok := errors.AsType[ExitCode](err); ok {
 		return int(code)
 	}
-	if isClosedOutput(err) {
+	if IsClosedOutput(err) {
 		return exitSignalBase + int(syscall.SIGPIPE)
 	}
-	if code, interrupted := interruptedCode(ctx); interrupted && errors.Is(err, context.Canceled) {
-		notify("cancelled")
+	if code, interrupted := InterruptedCode(ctx); interrupted && errors.Is(err, context.Canceled) {
+		Notify("cancelled")
 		return code
 	}
-	notify("%v", err)
-	return exitOwnError
+	Notify("%v", err)
+	return ExitOwnError
 }
 
-func isClosedOutput(err error) bool {
+// IsClosedOutput reports whether the reader of stdout or stderr has gone.
+func IsClosedOutput(err error) bool {
 	failed, ok := errors.AsType[*os.PathError](err)
 	return ok && (failed.Path == os.Stdout.Name() || failed.Path == os.Stderr.Name()) && errors.Is(err, syscall.EPIPE)
 }

@@ -1,4 +1,4 @@
-package main
+package cli
 
 import (
 	"encoding"
@@ -12,11 +12,11 @@ import (
 	"github.com/hutch/hutch/runtime/job"
 )
 
-// sizeFlag is a flag such as --memory 256m.
-func sizeFlag(target *job.Size) pflag.Value { return textFlag[job.Size]{target, target, "size"} }
+// SizeFlag is a flag such as --memory 256m.
+func SizeFlag(target *job.Size) pflag.Value { return textFlag[job.Size]{target, target, "size"} }
 
-// durationFlag is a flag such as --timeout 90, 1m30s, 7d or none.
-func durationFlag(target *job.Duration) pflag.Value {
+// DurationFlag is a flag such as --timeout 90, 1m30s, 7d or none.
+func DurationFlag(target *job.Duration) pflag.Value {
 	return textFlag[job.Duration]{target, target, "duration"}
 }
 
@@ -36,8 +36,8 @@ func (f textFlag[T]) String() string {
 	return fmt.Sprint(*f.value)
 }
 
-// limitFlag makes a size or a duration refuse zero, which a Job would take for "the default".
-func limitFlag(value pflag.Value) pflag.Value { return nonZeroFlag{value} }
+// LimitFlag makes a size or a duration refuse zero, which a Job would take for "the default".
+func LimitFlag(value pflag.Value) pflag.Value { return nonZeroFlag{value} }
 
 type nonZeroFlag struct{ pflag.Value }
 
@@ -51,7 +51,9 @@ func (f nonZeroFlag) Set(text string) error {
 	return errors.New("it must be more than 0")
 }
 
-// positiveFlag is a count or a share above 0.
+// PositiveFlag is a count or a share above 0.
+func PositiveFlag[T int | float64](target *T) pflag.Value { return positiveFlag[T]{target} }
+
 type positiveFlag[T int | float64] struct{ value *T }
 
 func (f positiveFlag[T]) Type() string   { return "number" }
@@ -75,7 +77,9 @@ func flagNames(cmd *cobra.Command) []string {
 	return names
 }
 
-// sessionFlag refuses an empty id, as from a variable that was never set, which would mean a fresh sandbox.
+// SessionFlag refuses an empty id, as from a variable that was never set, which would mean a fresh sandbox.
+func SessionFlag(id *string) pflag.Value { return sessionFlag{id} }
+
 type sessionFlag struct{ id *string }
 
 func (f sessionFlag) Type() string   { return "ID" }
