@@ -24,8 +24,8 @@ const (
 	compilePids            = 256
 )
 
-// waivable are the protections that an operator may let a job run without.
-var waivable = []string{"memory", "swap", "cpus", "pids", "disk"}
+// Waivable returns the protections that an operator may let a job run without.
+func Waivable() []string { return []string{"memory", "swap", "cpus", "pids", "disk"} }
 
 // An order is a Job that has been admitted: checked, with its defaults, and with what it names looked up.
 type order struct {
@@ -39,6 +39,8 @@ type order struct {
 	pathsChecked  bool
 	compileLimits cgroup.Limits
 
+	// bare is set for a job that has no image.
+	bare bool
 	// learned, if not nil, gathers the profile that each run step used.
 	learned *[]*seccomp.Profile
 	// begun is set once anything of the job has run, after which it cannot be tried again.
@@ -71,7 +73,7 @@ func admit(j job.Job, options Options) (*order, error) { return admitInto(nil, j
 // admitInto admits a step of a lasting sandbox, or with none a job by itself. A step is checked together with what it
 // inherits, since its operator may not be the one who started the sandbox.
 func admitInto(s *Sandbox, j job.Job, options Options) (*order, error) {
-	if err := cmp.Or(j.Validate(), checkWaivers(options.AllowMissing), collect.Check(options.Clamd, options.Out, options.Patch)); err != nil {
+	if err := cmp.Or(j.Validate(), CheckWaivers(options.AllowMissing), collect.Check(options.Clamd, options.Out, options.Patch)); err != nil {
 		return nil, err
 	}
 	home, err := host.Home(options.Home)
@@ -154,7 +156,9 @@ func (o *order) checkPlaces() error {
 	return nil
 }
 
-func checkWaivers(names []string) error {
+// CheckWaivers returns an error for a name that is not among the Waivable.
+func CheckWaivers(names []string) error {
+	waivable := Waivable()
 	for _, name := range names {
 		if !slices.Contains(waivable, name) {
 			return job.Invalid("bad_usage", "--allow-missing takes %s, not %.40q: did you mean %q?", strings.Join(waivable, ", "), name, suggest.Nearest(name, waivable))

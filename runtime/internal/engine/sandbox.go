@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/hutch/hutch/images"
 	"github.com/hutch/hutch/internal/host"
 	"github.com/hutch/hutch/internal/undo"
 	"github.com/hutch/hutch/rootfs/overlay"
@@ -58,9 +59,11 @@ func openCold(ctx context.Context, o *order, keep *Keep) (_ *Sandbox, err error)
 	if keep != nil && keep.ImageDigest != "" {
 		name = keep.ImageDigest
 	}
-	image, err := acquireImage(o.home, name)
-	if err != nil {
-		return nil, err
+	image := &images.Image{}
+	if !o.bare {
+		if image, err = acquireImage(o.home, name); err != nil {
+			return nil, err
+		}
 	}
 	s := &Sandbox{opening: o, keep: keep}
 	if s.foundation, err = newFoundation(o.home, image); err != nil {

@@ -1,0 +1,116 @@
+package probe
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"strings"
+	"syscall"
+
+	"github.com/moby/sys/user"
+	"golang.org/x/sys/unix"
+
+	"github.com/hutch/hutch/internal/host"
+	"github.com/hutch/hutch/runtime/internal/cgroup"
+	"github.com/hutch/hutch/runtime/internal/rootless"
+)
+
+// Linux 5.19 brought idmapped layers to overlayfs, and memory.peak.
+const oldestMajor, oldestMinor = 5, 19
+
+// prerequisites are what a sandbox cannot start without. An old kernel only warns, since it may have had features added.
+func prerequisites() []examination {
+	return []examination{
+		{"kernel", func(*prober) (string, error) { return kernel(host.Sysctl("kernel.osrelease")) }, Warning},
+		{"ids", (*prober).ids, Failed},
+		{"namespaces", (*prober).namespaces, Failed},
+		{"cgroups", (*prober).cgroups, Failed},
+	}
+}
+
+// conveniences are what only some commands need.
+func conveniences() []examination {
+	list := []examination{{"image builds", (*prober).builder, Warning}}
+	if _, err := os.Stat("/run/systemd/system"); err == nil && host.Rootless() {
+		list = append(list, examination{"linger", (*prober).linger, Warning})
+	}
+	return list
+}
+
+func kernel(release string) (string, error) {
+	var major, minor int
+	_, _ = fmt.Sscanf(release, "%d.%d", &major, &minor)
+	if cmp.Or(major-oldestMajor, minor-oldestMinor) < 0 {
+		return "", &host.Unfit{
+			Problem: fmt.Sprintf("Linux %s is older than the %d.%d that hutch needs", release, oldestMajor, oldestMinor),
+			Remedy:  "install a newer kernel, such as linux-generic-hwe-22.04 on Ubuntu 22.04",
+		}
+	}
+	return "Linux " + release, nil
+}
+
+func (*prober) ids() (string, error) {
+	if err := host.CheckIDs(); err != nil {
+		return "", err
+	}
+	if host.Rootless() {
+		return fmt.Sprintf("jobs run as subordinate ids of %s", host.UserName()), nil
+	}
+	first, last := int64(host.SandboxIDBase()), int64(host.SandboxIDBase()+host.IDCount-1)
+	mapped, err := user.CurrentProcessUIDMap()
+	for _, m := range mapped {
+		if m.ID <= first && last < m.ID+m.Count {
+			return fmt.Sprintf("jobs run as ids %d to %d", first, last), nil
+		}
+	}
+	return "", cmp.Or[error](err, &host.Unfit{
+		Problem: "hutch is root only inside a container or user namespace, which lacks the ids that sandboxes use",
+		Remedy:  "run it on the host, in a virtual machine, or as root of a privileged container",
+	})
+}
+
+// namespaces tries each kind with a child that has no program to run, and so fails only after it has them.
+func (*prober) namespaces() (string, error) {
+	_, err := syscall.ForkExec("", nil, &syscall.ProcAttr{Sys: &syscall.SysProcAttr{
+		Cloneflags: unix.CLONE_NEWUSER | unix.CLONE_NEWNS | unix.CLONE_NEWPID | unix.CLONE_NEWNET | unix.CLONE_NEWIPC | unix.CLONE_NEWUTS | unix.CLONE_NEWCGROUP,
+	}})
+	switch {
+	case errors.Is(err, unix.ENOENT):
+		return "user, mount, pid, net, ipc, uts and cgroup", nil
+	case host.CheckIDs() != nil:
+		return "", errors.New(`mend "ids" first`)
+	}
+	return "", rootless.ExplainRefusal(err)
+}
+
+func (*prober) cgroups() (string, error) {
+	groups, err := cgroup.Find()
+	if err != nil {
+		return "", err
+	}
+	return groups.Version + ", below " + strings.TrimSuffix(groups.Dirs("")[0], "/"), nil
+}
+
+func (*prober) builder() (string, error) {
+	path, err := exec.LookPath("mmdebstrap")
+	if err != nil {
+		return "", &host.Unfit{
+			Problem: `mmdebstrap is not installed, and "hutch image build" needs it`,
+			Remedy:  `run "sudo apt-get install mmdebstrap", or use "hutch image import" or "hutch image pull"`,
+		}
+	}
+	return path, nil
+}
+
+func (*prober) linger() (string, error) {
+	name := host.UserName()
+	if _, err := os.Stat("/var/lib/systemd/linger/" + name); err != nil {
+		return "", &host.Unfit{
+			Problem: "systemd ends your sessions and batches when you log out",
+			Remedy:  fmt.Sprintf(`run "sudo loginctl enable-linger %s"`, name),
+		}
+	}
+	return "sessions and batches outlive a logout", nil
+}
