@@ -8,11 +8,13 @@ import (
 )
 
 func adaptPython(d *draft) error {
-	d.code = declareUTF8(d.code)
-	if d.Cell {
+	declared := declareUTF8(d.code)
+	// Python itself reads a file with a BOM or CRLF, but not UTF-16.
+	readable := bytes.Equal(declared, d.code) && !strings.Contains(d.Code, "\x00")
+	if d.code = declared; d.Cell {
 		return nil
 	}
-	if string(d.code) == d.Code {
+	if readable {
 		d.preferInPlace()
 	}
 	if d.displaced() {

@@ -28,7 +28,9 @@ type process struct {
 	watcher *seccomp.Watcher
 	// killedForDenial is set when on_denial has ended the group.
 	killedForDenial atomic.Bool
-	forked          bool
+	// killsOnDenial is the on_denial of the step, or of an interpreter's latest cell.
+	killsOnDenial atomic.Bool
+	forked        bool
 }
 
 // A stop is why hutch ends a step that is still running.
@@ -110,10 +112,11 @@ func (s *Sandbox) filter(o *order, phase phase) (_ *seccomp.Filter, err error) {
 
 // onDenial leaves the denied call unanswered, so that the program takes no step between it and the kill.
 func (p *process) onDenial(o *order, phase phase) func() bool {
-	if phase != runPhase || o.OnDenial != "kill" {
-		return nil
-	}
+	p.killsOnDenial.Store(phase == runPhase && o.OnDenial == "kill")
 	return func() bool {
+		if !p.killsOnDenial.Load() {
+			return true
+		}
 		if !p.killedForDenial.Swap(true) {
 			go func() { _ = p.group.Kill() }() // The step's end kills again, and reports a failure.
 		}
@@ -205,7 +208,7 @@ func (p *process) end() error {
 func (s *Sandbox) pruneProcesses() error {
 	var failures []error
 	s.processes = slices.DeleteFunc(s.processes, func(p *process) bool {
-		over := p.group.Empty() && !s.cells.holds(p)
+		over := !s.cells.holds(p) && p.group.Empty()
 		if over {
 			failures = append(failures, p.end())
 		}

@@ -46,8 +46,12 @@ func (s *Sandbox) writeSource(o *order, p *program) (err error) {
 	}
 	files, writer := s.files(), s.writer(o)
 	taken := s.mounted(p.Source) || files.exists(p.Source)
-	given := taken && !s.mounted(p.Source) && len(p.Code) > 0 && files.read(p.Source, len(p.Code)+1) == string(p.Code)
-	if taken && !given {
+	holds := func(code string) bool {
+		return taken && !s.mounted(p.Source) && code != "" && files.read(p.Source, len(code)+1) == code
+	}
+	given := holds(string(p.Code))
+	// A copy that differs only by a BOM or CRLF gives way to the clean one, unless a later step may want it.
+	if taken && !given && (s.keep != nil || !holds(o.Code)) {
 		request.SourceDir = request.BuildDir
 		if p.Plan, err = plan(o, request); err != nil {
 			return err

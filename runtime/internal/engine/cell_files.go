@@ -1,0 +1,150 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/hutch/hutch/runtime/internal/cell"
+	"github.com/hutch/hutch/runtime/internal/container"
+	"github.com/hutch/hutch/runtime/job"
+)
+
+// reopenInterval is how long a cell's open of /dev/stdin may wait once the input has ended.
+const reopenInterval = 20 * time.Millisecond
+
+// cellFiles are one cell's code and streams, in the folder that the sandbox can only read. Each cell has FIFOs of its
+// own, so that what an earlier one left running prints to the logs, and not into this one.
+type cellFiles struct {
+	dir     *os.File
+	names   []string
+	request cell.Request
+
+	// stderr is nil when it is merged into stdout.
+	stdout, stderr *output
+	// writers keep the outputs from ending before the interpreter has opened them.
+	writers []*os.File
+
+	input io.Reader
+	stdin *os.File
+	ended chan struct{}
+}
+
+func newCellFiles(dir *os.File, number int, code []byte, o *order, t task, logs io.Writer) (_ *cellFiles, err error) {
+	f := &cellFiles{dir: dir, input: t.stdin, ended: make(chan struct{})}
+	defer func() {
+		if err != nil {
+			f.close()
+			err = fmt.Errorf("make a cell's files: %w", err)
+		}
+	}()
+	name := fmt.Sprint("cell-", number)
+	if f.request.Code, err = f.addCode(name, code); err != nil {
+		return nil, err
+	}
+	if f.request.Stdin = os.DevNull; f.input != nil {
+		if f.request.Stdin, f.stdin, err = f.addFIFO(name+".stdin", unix.O_RDWR); err != nil {
+			return nil, err
+		}
+	}
+	addOutput := func(name string, live io.Writer) (string, *output, error) {
+		inside, pipe, err := f.addFIFO(name, unix.O_RDONLY)
+		if err != nil {
+			return "", nil, err
+		}
+		writer, err := f.open(name, unix.O_WRONLY)
+		if err != nil {
+			return "", nil, errors.Join(err, pipe.Close())
+		}
+		f.writers = append(f.writers, writer)
+		return inside, newOutput(pipe, o.Limits.Output, live, logs), nil
+	}
+	if f.request.Stdout, f.stdout, err = addOutput(name+".stdout", t.stdout); err != nil {
+		return nil, err
+	}
+	if f.request.Stderr = f.request.Stdout; !o.MergeStderr {
+		f.request.Stderr, f.stderr, err = addOutput(name+".stderr", t.stderr)
+	}
+	return f, err
+}
+
+func (f *cellFiles) open(name string, flags int) (*os.File, error) {
+	fd, err := unix.Openat(int(f.dir.Fd()), name, flags|unix.O_CLOEXEC|unix.O_NOFOLLOW, 0o600)
+	if err != nil {
+		return nil, &os.PathError{Op: "open", Path: name, Err: err}
+	}
+	return os.NewFile(uintptr(fd), name), nil
+}
+
+func (f *cellFiles) addCode(name string, code []byte) (inside string, err error) {
+	file, err := f.open(name, unix.O_WRONLY|unix.O_CREAT|unix.O_EXCL)
+	if err != nil {
+		return "", err
+	}
+	f.names = append(f.names, name)
+	_, err = file.Write(code)
+	return path.Join(container.SharedDir, name), errors.Join(err, file.Chmod(0o444), file.Close())
+}
+
+func (f *cellFiles) addFIFO(name string, flags int) (inside string, ours *os.File, err error) {
+	if err := unix.Mkfifoat(int(f.dir.Fd()), name, 0o600); err != nil {
+		return "", nil, err
+	}
+	f.names = append(f.names, name)
+	if err := unix.Fchmodat(int(f.dir.Fd()), name, 0o666, 0); err != nil {
+		return "", nil, err
+	}
+	ours, err = f.open(name, flags|unix.O_NONBLOCK)
+	return path.Join(container.SharedDir, name), ours, err
+}
+
+// writeEnds returns descriptors 1 and 2 for an interpreter that is about to start.
+func (f *cellFiles) writeEnds() []*os.File {
+	return []*os.File{f.writers[0], f.writers[len(f.writers)-1]}
+}
+
+// feed must wait until the interpreter has opened stdin: a FIFO that no one holds loses its content.
+func (f *cellFiles) feed() {
+	if f.input == nil {
+		return
+	}
+	// This names the FIFO itself, which the folder's next cell or job cannot replace.
+	fifo, err := f.open(f.stdin.Name(), unix.O_PATH)
+	feed(f.stdin, f.input)
+	if err != nil {
+		return
+	}
+	// Unlike a pipe, a FIFO makes whoever opens it again as /dev/stdin wait for a writer.
+	go func() {
+		defer fifo.Close()
+		for {
+			select {
+			case <-f.ended:
+				return
+			case <-time.After(reopenInterval):
+			}
+			if fd, err := unix.Open(fmt.Sprint("/proc/self/fd/", fifo.Fd()), unix.O_WRONLY|unix.O_NONBLOCK|unix.O_CLOEXEC, 0); err == nil {
+				unix.Close(fd)
+			}
+		}
+	}()
+}
+
+// finish puts all that was printed so far into result.
+func (f *cellFiles) finish(ctx context.Context, result *job.Result) {
+	recordOutput(ctx, f.stdout, f.stderr, result)
+}
+
+func (f *cellFiles) close() {
+	close(f.ended)
+	closeAll(append(f.writers, f.stdin))
+	for _, name := range f.names {
+		_ = unix.Unlinkat(int(f.dir.Fd()), name, 0)
+	}
+}
