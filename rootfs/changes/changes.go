@@ -101,7 +101,7 @@ func isWhiteout(stat *unix.Stat_t) bool {
 func isOpaque(dir int) (bool, error) {
 	var value [1]byte
 	n, err := unix.Fgetxattr(dir, host.OverlayXattrPrefix()+"opaque", value[:])
-	switch err { //nolint:errorlint // A bare errno.
+	switch err {
 	case nil:
 		return n == 1 && value[0] == 'y', nil
 	case unix.ENODATA, unix.ENOTSUP, unix.ERANGE:

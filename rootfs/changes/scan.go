@@ -155,18 +155,32 @@ func (s *scanner) within(name string, depth int, visit func() error) error {
 	if err != nil {
 		return err
 	}
-	if depth >= heldLevels {
+	var left unix.Stat_t
+	if depth >= heldLevels && unix.Fstat(parent, &left) == nil {
 		_ = unix.Close(parent)
 		parent = -1
 	}
 	s.dir = child
 	if err = visit(); err == nil && parent < 0 {
-		// Nothing runs, so no folder has moved, and ".." is where the walk came from.
-		parent, err = unix.Openat(s.dir, "..", dirfd.DirFlags, 0)
+		parent, err = reopenParent(s.dir, &left)
 	}
 	_ = unix.Close(s.dir)
 	s.dir = parent
 	return err
+}
+
+// reopenParent makes sure that ".." is where the walk came from. Had a folder moved, it could lead out of the upper.
+func reopenParent(dir int, left *unix.Stat_t) (int, error) {
+	parent, err := unix.Openat(dir, "..", dirfd.DirFlags, 0)
+	if err != nil {
+		return -1, err
+	}
+	var found unix.Stat_t
+	if unix.Fstat(parent, &found) != nil || found.Dev != left.Dev || found.Ino != left.Ino {
+		_ = unix.Close(parent)
+		return -1, errors.New("the folder was moved meanwhile")
+	}
+	return parent, nil
 }
 
 // identify gives a regular file its digest, from the previous snapshot if that is sure to hold.

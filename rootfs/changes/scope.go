@@ -44,10 +44,8 @@ func (s *Scope) enter(path []byte, parentInside bool) (inside, visit bool) {
 	if s == nil {
 		return true, true
 	}
-	for _, hidden := range s.Hide {
-		if hidden == string(path) {
-			return false, false
-		}
+	if slices.Contains(s.Hide, string(path)) {
+		return false, false
 	}
 	for _, root := range s.Roots {
 		if root == string(path) {

@@ -45,9 +45,6 @@ type item struct {
 }
 
 func newCollection(t *Tracker, r *Request, result *job.Result) (c *collection, err error) {
-	if err := Check(r.Clamd, r.Out, r.Patch); err != nil {
-		return nil, err
-	}
 	c = &collection{Request: r, tracker: t, result: result, finish: func() {}, inlineRoom: int64(r.Collect.MaxInline)}
 	if r.Clamd != "" {
 		c.scanner, err = clamd.New(r.Clamd)

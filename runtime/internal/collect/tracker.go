@@ -51,8 +51,6 @@ type Request struct {
 	Clamd, Out, Patch string
 	// SinceSetup compares with the baseline of MarkSetup, in place of that of MarkStep.
 	SinceSetup bool
-	// Unchanged promises MarkStep that nothing was written since the last Collect.
-	Unchanged bool
 }
 
 func (r *Request) wantsNothing() bool { return len(r.Collect.Paths) == 0 && r.Patch == "" }
@@ -136,16 +134,29 @@ func (t *Tracker) loadSetup() (*baseline, error) {
 	return t.setup, nil
 }
 
-// MarkStep records the baseline of the step that is about to run, and refuses flags that could not be honoured after it.
-func (t *Tracker) MarkStep(ctx context.Context, r Request) (err error) {
-	t.endStep()
-	known := t.current
-	t.current = nil
-	if err := Check(r.Clamd, r.Out, r.Patch); err != nil || r.wantsNothing() {
-		return err
+// MarkStepAtLastCollect is a MarkStep that walks nothing, so it alone may be called while things run: the step starts
+// from what the last Collect saw. If that will not do, it returns false.
+func (t *Tracker) MarkStepAtLastCollect(r Request) bool {
+	if t.current == nil || r.Patch != "" {
+		return false
 	}
 	next := &step{view: t.viewOf(&r)}
-	if r.Collect.Since != "start" && (!r.Unchanged || !reflect.DeepEqual(known, next.view.scanned)) {
+	if !reflect.DeepEqual(t.current, next.view.scanned) {
+		return false
+	}
+	t.step, t.current = next, nil
+	return true
+}
+
+// MarkStep records the baseline of the step that is about to run.
+func (t *Tracker) MarkStep(ctx context.Context, r Request) (err error) {
+	t.endStep()
+	t.current = nil
+	if r.wantsNothing() {
+		return nil
+	}
+	next := &step{view: t.viewOf(&r)}
+	if r.Collect.Since != "start" {
 		if err := t.scan(ctx, changes.ScanOptions{Scope: next.view.scanned}); err != nil {
 			return err
 		}

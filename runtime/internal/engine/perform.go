@@ -113,11 +113,11 @@ func (s *Sandbox) runAside(ctx context.Context, o *order, t task, result *job.Re
 // tracked has run do the run step, and lists the files that changed meanwhile.
 func (s *Sandbox) tracked(ctx context.Context, o *order, written []string, result *job.Result, run func() error) error {
 	request := s.collectRequest(o, written)
-	request.Unchanged = s.unchanged
-	mark := func() error { return s.tracker.MarkStep(ctx, request) }
 	// A freeze costs more than a trivial cell does.
-	if err := s.stillUnless(s.unchanged && request.Patch == "", mark); err != nil {
-		return err
+	if !s.unchanged || !s.tracker.MarkStepAtLastCollect(request) {
+		if err := s.still(func() error { return s.tracker.MarkStep(ctx, request) }); err != nil {
+			return err
+		}
 	}
 	s.unchanged = false
 	if err := run(); err != nil {
@@ -127,13 +127,6 @@ func (s *Sandbox) tracked(ctx context.Context, o *order, written []string, resul
 	err := s.still(func() error { return s.tracker.Collect(context.WithoutCancel(ctx), request, result) })
 	s.unchanged = err == nil
 	return err
-}
-
-func (s *Sandbox) stillUnless(needless bool, use func() error) error {
-	if needless {
-		return use()
-	}
-	return s.still(use)
 }
 
 func (s *Sandbox) collectRequest(o *order, written []string) collect.Request {
