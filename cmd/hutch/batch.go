@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/hutch/hutch/cmd/internal/cli"
 	"github.com/hutch/hutch/runtime/job"
 	"github.com/hutch/hutch/runtime/pool"
 	"github.com/hutch/hutch/runtime/session"
@@ -16,7 +17,7 @@ import (
 func init() { register(newBatchCommand) }
 
 type batchFlags struct {
-	operator       operatorFlags
+	operator       cli.OperatorFlags
 	pool           pool.Options
 	defaults       string
 	ordered, quiet bool
@@ -45,7 +46,7 @@ The exit code is 0 if every line was answered, whatever its status.`,
 	flags.StringSliceVar(&f.pool.Preload, "preload", nil, "import this Python `MODULE` once, before forking")
 	flags.BoolVar(&f.pool.NoFork, "no-fork", false, "start a new interpreter for each Python job")
 	flags.BoolVarP(&f.quiet, "quiet", "q", false, "show no progress and no final count")
-	f.operator.addRules(cmd)
+	f.operator.AddRules(cmd)
 	return cmd
 }
 
@@ -54,7 +55,7 @@ func (f *batchFlags) run(ctx context.Context, path string) error {
 	if err != nil {
 		return err
 	}
-	f.pool.Options = f.operator.options()
+	f.pool.Options = f.operator.Options()
 	f.pool.RestrictPaths = true
 	if f.pool.Parallel == 0 {
 		f.pool.Parallel = runtime.GOMAXPROCS(0)
@@ -105,10 +106,10 @@ func (f *batchFlags) openLines(ctx context.Context, path string) (*batchLines, e
 	file := os.Stdin
 	if path != "-" {
 		if file, err = os.Open(path); err != nil {
-			return nil, unreadable(path, err)
+			return nil, cli.Unreadable(path, err)
 		}
 		if info, err := file.Stat(); err == nil && info.IsDir() {
-			return nil, unreadable(path, errors.New("it is a folder"))
+			return nil, cli.Unreadable(path, errors.New("it is a folder"))
 		}
 	}
 	return newBatchLines(file, limit, defaults), nil

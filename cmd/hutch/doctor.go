@@ -5,6 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/hutch/hutch/cmd/internal/cli"
 	"github.com/hutch/hutch/runtime/sandbox"
 )
 
@@ -30,7 +31,7 @@ It needs no image. The exit code is 1 if a check fails, and 0 if there are only 
 				return err
 			}
 			if slices.ContainsFunc(checks, func(c sandbox.Check) bool { return c.Outcome == "failed" }) {
-				return exitCode(1)
+				return cli.ExitCode(1)
 			}
 			return nil
 		},

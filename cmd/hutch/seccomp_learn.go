@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/sys/unix"
 
+	"github.com/hutch/hutch/cmd/internal/cli"
 	"github.com/hutch/hutch/runtime/job"
 	"github.com/hutch/hutch/runtime/sandbox"
 	"github.com/hutch/hutch/seccomp"
@@ -100,7 +101,7 @@ func (f *learnedFile) earlier() ([]*seccomp.Profile, error) {
 	case errors.Is(err, fs.ErrNotExist):
 		return nil, nil
 	case err != nil:
-		return nil, unreadable(f.path, err)
+		return nil, cli.Unreadable(f.path, err)
 	case !info.Mode().IsRegular():
 		return nil, usageError("cannot save to %s: it is not a regular file", f.path)
 	case f.replace || info.Size() == 0:
