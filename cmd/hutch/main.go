@@ -2,11 +2,26 @@
 package main
 
 import (
+	"os"
+
+	"github.com/spf13/cobra"
+
 	"github.com/hutch/hutch/cmd/internal/cli"
 	"github.com/hutch/hutch/runtime/sandbox"
 )
 
 func main() {
-	sandbox.Init()
+	if len(os.Args) > 1 && needsInit(os.Args[1]) {
+		sandbox.Init()
+	}
 	cli.Main(newRootCommand())
+}
+
+// needsInit is false for the verbs that touch no sandbox and no layer, and so spares an ordinary user a second start.
+func needsInit(verb string) bool {
+	switch verb {
+	case "version", "--version", "help", "--help", "-h", "completion", cobra.ShellCompRequestCmd, "workspace", "mcp":
+		return false
+	}
+	return true
 }

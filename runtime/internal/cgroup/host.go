@@ -6,6 +6,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/opencontainers/cgroups"
 	"golang.org/x/sys/unix"
 )
 
@@ -50,6 +51,8 @@ type version interface {
 
 // Find returns this process's Host. On cgroup v2 the first call may move the process.
 var Find = sync.OnceValues(func() (*Host, error) {
+	// libcontainer keeps its first handle on the mount for good, which must not come from a stage's mount namespace.
+	_, _ = cgroups.ReadFile(mountPoint, "cgroup.controllers")
 	var fs unix.Statfs_t
 	if err := unix.Statfs(mountPoint, &fs); err != nil {
 		return nil, fmt.Errorf("this host has no cgroups at %s: %w: mount cgroup2 there", mountPoint, err)
