@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"strings"
@@ -8,13 +9,15 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/hutch/hutch/images"
+	"github.com/hutch/hutch/runtime/sandbox"
 )
 
 func newImageBuildCommand() *cobra.Command {
 	var (
-		flags imageFlags
-		file  string
-		force bool
+		flags   imageFlags
+		file    string
+		force   bool
+		options sandbox.Options
 	)
 	cmd := &cobra.Command{
 		Use:   "build NAME... | NAME --file RECIPE",
@@ -34,6 +37,7 @@ The stock images are base, python, python-data, javascript, java, go, r, c and p
 		builder := store.NewBuilder()
 		defer func() { err = errors.Join(err, builder.Close()) }()
 		builder.Force = force
+		builder.Sandbox = func(ctx context.Context, step images.Step) error { return runRecipeStep(ctx, step, options) }
 		for _, name := range names {
 			var built images.Built
 			if file == "" {
@@ -56,6 +60,7 @@ The stock images are base, python, python-data, javascript, java, go, r, c and p
 	})
 	cmd.Flags().StringVarP(&file, "file", "f", "", "build the recipe in this `file`")
 	cmd.Flags().BoolVar(&force, "force", false, "build again though the recipe is unchanged, which updates packages")
+	cmd.Flags().StringArrayVar(&options.AllowMissing, "allow-missing", nil, "run a recipe's commands though the host cannot enforce this `limit`")
 	flags.addJSON(cmd)
 	flags.addQuiet(cmd)
 	return cmd

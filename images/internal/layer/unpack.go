@@ -86,11 +86,10 @@ func (u *unpacker) add(entry *tar.Header, content io.Reader) error {
 	}
 	if entry.Typeflag == typeOpaque {
 		dir, err := u.resolve(entry.Name)
-		if err != nil {
-			return err
+		if err == nil {
+			dir.opaque = true
 		}
-		dir.opaque = true
-		return u.makeDir(dir)
+		return err
 	}
 	if entry.Name == "." {
 		if entry.Typeflag != tar.TypeDir {
@@ -102,6 +101,10 @@ func (u *unpacker) add(entry *tar.Header, content io.Reader) error {
 	dir, err := u.resolve(parent)
 	if err != nil {
 		return err
+	}
+	if entry.Typeflag == typeWhiteout {
+		dir.delete(base)
+		return nil
 	}
 	if err := u.makeDir(dir); err != nil {
 		return err
@@ -128,12 +131,6 @@ func (u *unpacker) place(dir *folder, base string, entry *tar.Header, content io
 		}
 	case tar.TypeChar, tar.TypeBlock:
 		u.Neutralised("left out device nodes", name)
-		return nil
-	case typeWhiteout:
-		if dir.deleted == nil {
-			dir.deleted = map[string]bool{}
-		}
-		dir.deleted[base] = true
 		return nil
 	default:
 		return unknownType(entry)
@@ -192,64 +189,6 @@ func (u *unpacker) placeHardLink(dir *folder, base string, entry *tar.Header) er
 	return u.replace(dir, base, func() error {
 		return unix.Linkat(file.root, targetDir.join(targetBase), u.root, dir.join(base), 0)
 	})
-}
-
-// finish applies deletions, which concern the layers below wherever they stood in the tar, and folders' attributes.
-// hidden says that a parent already hides the layers below.
-func (u *unpacker) finish(dir *folder, hidden bool) error {
-	if dir.opaque && dir.parent == nil {
-		// overlayfs ignores the mark on a layer's root.
-		if err := u.deleteAllBelow(dir); err != nil {
-			return err
-		}
-	} else if dir.opaque && !hidden && len(dir.lowers) > 0 {
-		hidden = true
-		if err := u.setXattr(dir.path, opaqueXattr(), "y"); err != nil {
-			return err
-		}
-	}
-	for name := range dir.deleted {
-		if err := u.whiteout(dir, name, hidden); err != nil {
-			return err
-		}
-	}
-	for _, child := range dir.children {
-		if child.onDisk {
-			if err := u.finish(child, hidden); err != nil {
-				return err
-			}
-		}
-	}
-	return u.setAttributes(dir.path, dir.attributes)
-}
-
-func (u *unpacker) deleteAllBelow(top *folder) error {
-	top.deleted = map[string]bool{}
-	for _, lower := range u.Lowers {
-		entries, err := os.ReadDir(lower)
-		if err != nil {
-			return err
-		}
-		for _, entry := range entries {
-			top.deleted[entry.Name()] = true
-		}
-	}
-	return nil
-}
-
-// whiteout makes none that hides nothing: overlayfs would list it in a folder that only one layer has.
-func (u *unpacker) whiteout(dir *folder, name string, hidden bool) error {
-	if child := dir.children[name]; child != nil && child.onDisk {
-		child.opaque = true
-		return nil
-	}
-	if shown, _, err := dir.below(name); err != nil || shown == nil || hidden {
-		return err
-	}
-	if err := unix.Mknodat(u.root, dir.join(name), unix.S_IFCHR, 0); !errors.Is(err, unix.EEXIST) {
-		return pathError("make a whiteout for", dir.join(name), err)
-	}
-	return nil
 }
 
 func (u *unpacker) owner(name string, id int) int {
