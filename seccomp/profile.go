@@ -114,5 +114,8 @@ func readProfile(path string) ([]byte, error) {
 // Name is a built-in profile's name, or the path of its file.
 func (p *Profile) Name() string { return p.name }
 
+// MayAllow reports whether a call runs, with some arguments at least.
+func (p *Profile) MayAllow(call string) bool { return p.table.MayAllow(call) }
+
 // MarshalJSON returns the profile as a file that [Load] reads.
 func (p *Profile) MarshalJSON() ([]byte, error) { return oci.Marshal(p.table) }

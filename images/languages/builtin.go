@@ -45,7 +45,7 @@ func builtin() []*Language {
 		Name: "r", Aliases: words("rscript"), Extensions: words(".R .r"),
 		Image: "r", Official: "docker.io/library/r-base:latest",
 		Run:     words("Rscript {source}"),
-		dialect: dialect{cellDriver: "cell.R"},
+		dialect: dialect{adapt: adaptR, cellDriver: "cell.R"},
 	}, {
 		Name: "c", Aliases: words("gcc"), Extensions: words(".c"),
 		Image: "c", Official: "docker.io/library/gcc:latest",

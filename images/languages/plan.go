@@ -25,6 +25,8 @@ type Request struct {
 	AllowedImports []string
 	// Cell asks for the command of an interpreter that takes cells, and for Code in the form that it takes.
 	Cell bool
+	// SingleProcess says that the run step can start no other program.
+	SingleProcess bool
 }
 
 // Plan is how to run some code.

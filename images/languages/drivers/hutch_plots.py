@@ -37,7 +37,8 @@ def install_backend() -> None:
 
     backend = sys.modules[BACKEND] = type(sys)(BACKEND)
     vars(backend).update(FigureCanvas=Canvas, FigureManager=Manager, show=lambda *args, **options: show_all())
-    if not isinstance(dict.get(rcParams, "backend"), str):  # Looking it up in the usual way would choose one.
+    chosen = dict.get(rcParams, "backend")  # Looking it up in the usual way would choose one.
+    if not isinstance(chosen, str) or chosen.lower() == "agg":
         rcParams["backend"] = f"module://{BACKEND}"
 
 

@@ -35,7 +35,7 @@ func findV2() (*Host, error) {
 			h.Missing[limit] = noController(base, name)
 		}
 	}
-	version.countsSwap = exists(base+"/memory.swap.max")
+	version.countsSwap = exists(base + "/memory.swap.max")
 	if !version.countsSwap && !h.lacks("memory") && field(readFile("/proc/meminfo"), "SwapTotal:") > 0 {
 		h.Missing["swap"] = "the kernel does not count swap: boot with swapaccount=1, or turn swap off"
 	}

@@ -96,9 +96,18 @@ func (f Fork) checkStatus(pid int) error {
 	ids := strings.TrimSpace(strings.Repeat(fmt.Sprint(host.SandboxIDBase()+f.ID, "\t"), 4))
 	held, none := fmt.Sprintf("%016x", f.Capabilities), fmt.Sprintf("%016x", 0)
 	for _, field := range [][2]string{
-		{"Uid", ids}, {"Gid", ids}, {"Groups", ""}, {"Threads", "1"}, {"PPid", fmt.Sprint(f.Parent)},
-		{"CapPrm", held}, {"CapEff", held}, {"CapBnd", held}, {"CapInh", none}, {"CapAmb", none},
-		{"NoNewPrivs", "1"}, {"Seccomp_filters", fmt.Sprint(filters + 1)},
+		{"Uid", ids},
+		{"Gid", ids},
+		{"Groups", ""},
+		{"Threads", "1"},
+		{"PPid", fmt.Sprint(f.Parent)},
+		{"CapPrm", held},
+		{"CapEff", held},
+		{"CapBnd", held},
+		{"CapInh", none},
+		{"CapAmb", none},
+		{"NoNewPrivs", "1"},
+		{"Seccomp_filters", fmt.Sprint(filters + 1)},
 	} {
 		if got := statusField(status, field[0]); got != field[1] {
 			return fmt.Errorf("its %s is %q, not %q", field[0], got, field[1])

@@ -33,7 +33,7 @@ var guestCapabilities = []string{
 // maskedPaths tell of the host's memory, hardware or other users.
 var maskedPaths = []string{
 	"/proc/acpi", "/proc/asound", "/proc/cmdline", "/proc/config.gz", "/proc/interrupts", "/proc/kallsyms", "/proc/kcore",
-	"/proc/key-users", "/proc/keys", "/proc/latency_stats", "/proc/modules", "/proc/sched_debug", "/proc/scsi",
+	"/proc/key-users", "/proc/keys", "/proc/latency_stats", "/proc/modules", "/proc/pressure", "/proc/sched_debug", "/proc/scsi",
 	"/proc/timer_list", "/proc/timer_stats",
 }
 

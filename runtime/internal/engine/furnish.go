@@ -36,8 +36,9 @@ func furnish(dir *os.File) error {
 	for _, name := range []string{"/proc", "/dev", "/sys", "/root", "/tmp", "/output", userHome} {
 		failures = append(failures, writer.MkdirAll(name))
 	}
+	// An "x" for the user's password would send su to the shadow file, which has no such entry.
 	for name, content := range map[string]string{
-		"/etc/passwd":      withAccounts(root.read("/etc/passwd", longestAccounts), "root:x:0:0:root:/root:"+shell, "user:x:1000:1000:user:"+userHome+":"+shell),
+		"/etc/passwd":      withAccounts(root.read("/etc/passwd", longestAccounts), "root:x:0:0:root:/root:"+shell, "user:*:1000:1000:user:"+userHome+":"+shell),
 		"/etc/group":       withAccounts(root.read("/etc/group", longestAccounts), "root:x:0:", "user:x:1000:"),
 		"/etc/hostname":    container.Hostname + "\n",
 		"/etc/resolv.conf": "nameserver 127.0.0.1\n",

@@ -81,6 +81,7 @@ func (s *Sandbox) planRequest(o *order) languages.Request {
 		Workdir: o.Workdir, SourceDir: o.Workdir, BuildDir: buildDir, DriverDir: container.SharedDir, Exists: s.existsInside,
 		Files:  workdirFiles{s, o.Workdir},
 		Memory: int64(o.Limits.Memory), CPUs: o.Limits.CPUs, AllowedImports: o.AllowedImports, Cell: s.isCell(o),
+		SingleProcess: !o.profile.MayAllow("execve"),
 	}
 }
 
