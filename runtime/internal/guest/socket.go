@@ -67,6 +67,13 @@ func (s *Socket) Send(message []byte, files []*os.File) error {
 	if len(files) > maxFiles {
 		return fmt.Errorf("one request can carry %d descriptors, not %d", maxFiles, len(files))
 	}
+	if err := s.file.SetWriteDeadline(time.Now().Add(answerTime)); err != nil {
+		return err
+	}
+	return s.send(message, files)
+}
+
+func (s *Socket) send(message []byte, files []*os.File) error {
 	defer runtime.KeepAlive(files)
 	var rights []byte
 	if len(files) > 0 {
@@ -75,9 +82,6 @@ func (s *Socket) Send(message []byte, files []*os.File) error {
 			fds[i] = int(file.Fd())
 		}
 		rights = unix.UnixRights(fds...)
-	}
-	if err := s.file.SetWriteDeadline(time.Now().Add(answerTime)); err != nil {
-		return err
 	}
 	var sendErr error
 	err := s.raw.Write(func(fd uintptr) bool {
