@@ -1,7 +1,7 @@
 # docs/development.md describes these targets. Each installs the packages that it needs, and skips what is already done.
 
 PREFIX ?= /usr/local
-PROGRAMS := $(patsubst cmd/%,bin/%,$(wildcard cmd/*))
+PROGRAMS := $(patsubst cmd/%,bin/%,$(wildcard cmd/hutch*))
 TAGS := osusergo,netgo
 BUILD := go build -tags $(TAGS) -trimpath
 

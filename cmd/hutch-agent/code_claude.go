@@ -1,0 +1,75 @@
+package main
+
+import (
+	"cmp"
+	"encoding/json"
+	"maps"
+	"strconv"
+	"strings"
+
+	"github.com/google/uuid"
+
+	"github.com/hutch/hutch/runtime/job"
+)
+
+// launcher finds Claude Code in the image or where it was installed. No text of the user's is ever part of it.
+const launcher = `PATH=$PATH:` + ownDir + `/bin; exec claude "$@"`
+
+// claudeJob returns the step that runs one turn. The message goes on stdin, and the key in this step's variables alone.
+func (t *turn) claudeJob(j job.Job, conversation, message string) job.Job {
+	// The sandbox is what stands in for the permission prompts.
+	j.Command = []string{"sh", "-c", launcher, "claude", "--print", "--output-format=json", "--dangerously-skip-permissions"}
+	if t.flags.conversationID == "" {
+		j.Command = append(j.Command, "--session-id="+conversation)
+	} else {
+		j.Command = append(j.Command, "--resume="+conversation)
+	}
+	if t.flags.model != "" {
+		j.Command = append(j.Command, "--model="+t.flags.model)
+	}
+	if t.flags.maxTurns > 0 {
+		j.Command = append(j.Command, "--max-turns="+strconv.Itoa(t.flags.maxTurns))
+	}
+	env := map[string]string{
+		keyVariable:          string(t.key),
+		"ANTHROPIC_BASE_URL": t.api.String(),
+		"CLAUDE_CONFIG_DIR":  ownDir + "/state",
+		"IS_SANDBOX":         "1", // Without it, Claude Code refuses to skip permissions for --user root.
+		// No updates, telemetry or error reports, so that the API is the only host needed.
+		"CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
+	}
+	maps.Copy(env, j.Env)
+	j.Env, j.Stdin, j.Collect.TextOnly = env, message, true
+	return j
+}
+
+// readResponse returns what Claude Code answered, or why it did not.
+func readResponse(result job.Result) (string, error) {
+	var printed struct {
+		Type, Subtype, Result string
+		IsError               bool `json:"is_error"`
+		Errors                []string
+	}
+	lines := strings.Split(strings.TrimSpace(result.Stdout), "\n")
+	if json.Unmarshal([]byte(lines[len(lines)-1]), &printed) != nil || printed.Type != "result" {
+		if result.Success {
+			return "", failure("agent_error", "Claude Code printed no result, but: %.500s", result.Stdout+result.Stderr)
+		}
+		return "", stepFailure(result)
+	}
+	switch {
+	case printed.Subtype == "error_max_turns":
+		return "", failure("step_limit", "Claude Code had not finished at its limit: raise --max-turns")
+	case printed.IsError:
+		return "", failure("agent_error", "Claude Code failed: %s", cmp.Or(printed.Result, strings.Join(printed.Errors, "; "), printed.Subtype))
+	}
+	return printed.Result, nil
+}
+
+// newConversationID is chosen here, so that a turn which is cut short can still be resumed.
+func newConversationID() string { return uuid.NewString() }
+
+func isConversationID(text string) bool {
+	id, err := uuid.Parse(text)
+	return err == nil && id.String() == text
+}

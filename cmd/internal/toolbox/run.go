@@ -1,0 +1,106 @@
+package toolbox
+
+import (
+	"cmp"
+	"context"
+	"strings"
+
+	"github.com/hutch/hutch/images/languages"
+	"github.com/hutch/hutch/internal/host"
+	"github.com/hutch/hutch/runtime/job"
+	"github.com/hutch/hutch/runtime/sandbox"
+)
+
+type codeArguments struct {
+	Code      string `json:"code" jsonschema:"The source code to run."`
+	Language  string `json:"language,omitempty" jsonschema:"python (the default), javascript, bash, r, go, java, c or cpp."`
+	SessionID string `json:"session_id,omitempty" jsonschema:"A session to run in, from create_sandbox_session."`
+}
+
+type commandArguments struct {
+	Command   string `json:"command" jsonschema:"A command line for bash, or for sh where there is no bash."`
+	Stdin     string `json:"stdin,omitempty" jsonschema:"The command's standard input."`
+	SessionID string `json:"session_id,omitempty" jsonschema:"A session to run in, from create_sandbox_session."`
+}
+
+// shellChooser runs its first argument in bash, which is what models write, unless the image lacks it.
+const shellChooser = `command -v bash >/dev/null && exec bash -c "$1"; exec sh -c "$1"`
+
+func (b *Box) executeCode(ctx context.Context, arguments codeArguments) (Reply, error) {
+	language, err := b.language(cmp.Or(arguments.Language, "python"))
+	if err != nil {
+		return Reply{}, err
+	}
+	if strings.TrimSpace(arguments.Code) == "" {
+		return Reply{}, job.Invalid("bad_field", "code is empty: give the source code to run")
+	}
+	j := b.job(arguments.SessionID)
+	j.Language, j.Code, j.Cell = language.Name, arguments.Code, new(language.HasCells())
+	j.AllowedImports = b.config.Job.AllowedImports
+	return b.run(ctx, j), nil
+}
+
+func (b *Box) runCommand(ctx context.Context, arguments commandArguments) (Reply, error) {
+	j := b.job(arguments.SessionID)
+	j.Command, j.Stdin = []string{"sh", "-c", shellChooser, "sh", arguments.Command}, arguments.Stdin
+	return b.run(ctx, j), nil
+}
+
+func (b *Box) listChanges(ctx context.Context, arguments sessionArguments) (Reply, error) {
+	s, err := b.session(arguments.SessionID)
+	if err != nil {
+		return Reply{}, err
+	}
+	result, err := s.Changes(ctx, b.config.Job.Collect)
+	if err != nil {
+		return Reply{}, err
+	}
+	result = b.shorten(result)
+	return Reply{Text: cmp.Or(describe(result), "No file has changed."), Structured: result, Stored: stored(result)}, nil
+}
+
+// job returns the operator's Job or, for a step, what the session does not already have of it.
+func (b *Box) job(sessionID string) job.Job {
+	j := b.config.Job
+	if sessionID == "" {
+		return j
+	}
+	return job.Job{SessionID: sessionID, MergeStderr: j.MergeStderr, Collect: j.Collect}
+}
+
+func (b *Box) run(ctx context.Context, j job.Job) Reply {
+	result, err := b.dispatch(ctx, j)
+	if err != nil {
+		result = job.ErrorResult(j, err)
+	}
+	return b.reply(ctx, result)
+}
+
+func (b *Box) dispatch(ctx context.Context, j job.Job) (job.Result, error) {
+	if j.SessionID != "" {
+		s, err := b.session(j.SessionID)
+		if err != nil {
+			return job.Result{}, err
+		}
+		return s.Run(ctx, j)
+	}
+	select {
+	case b.running <- struct{}{}:
+		defer func() { <-b.running }()
+		return sandbox.Run(ctx, j, b.config.Options)
+	case <-ctx.Done():
+		return job.Result{}, ctx.Err()
+	}
+}
+
+func (b *Box) language(name string) (*languages.Language, error) {
+	home, err := host.Home(b.config.Options.Home)
+	if err != nil {
+		return nil, err
+	}
+	table, err := languages.Load(home)
+	if err != nil {
+		return nil, err
+	}
+	return table.Find(name)
+}

@@ -1,0 +1,134 @@
+package toolbox
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"fmt"
+	"reflect"
+	"strings"
+
+	"github.com/google/jsonschema-go/jsonschema"
+
+	"github.com/hutch/hutch/internal/strictjson"
+	"github.com/hutch/hutch/runtime/job"
+)
+
+// Tool is one thing that a model may ask for.
+type Tool struct {
+	Name, Description string
+	// Input describes the arguments, and Output a Reply's Structured.
+	Input, Output *jsonschema.Schema
+	ReadOnly      bool
+	// Call takes the arguments as the model wrote them. Whatever goes wrong is told in the Reply.
+	Call func(ctx context.Context, arguments []byte) Reply
+}
+
+// Reply is what a Tool answers.
+type Reply struct {
+	// Text is short enough for a model to read, and Structured says the same to a program.
+	Text       string
+	Structured any
+	Failed     bool
+	Images     []Image
+	// Stored are the changed files that a workspace holds.
+	Stored []job.File
+}
+
+// CoreTools returns the tools that run code and keep its state.
+func (b *Box) CoreTools() []Tool {
+	return []Tool{
+		newTool[job.Result](b.executeCode, Tool{
+			Name: "execute_code",
+			Description: "Run code in a Linux sandbox, and get its output, the value of its last expression, its plots and the " +
+				"files that it changed. Without session_id the sandbox is fresh, and is gone afterwards.",
+		}),
+		newTool[sessionState](b.createSession, Tool{
+			Name: "create_sandbox_session",
+			Description: "Create a sandbox that keeps its files, its background processes and the variables of Python, " +
+				"JavaScript, R and bash between calls. Pass the session_id that this returns to the other tools.",
+		}),
+		newTool[sessionState](b.destroySession, Tool{
+			Name:        "destroy_sandbox_session",
+			Description: "End a session, and discard its files and variables.",
+		}),
+	}
+}
+
+// AllTools adds the tools for commands and files to [Box.CoreTools].
+func (b *Box) AllTools() []Tool {
+	return append(b.CoreTools(),
+		newTool[job.Result](b.runCommand, Tool{
+			Name: "run_command",
+			Description: "Run a shell command in a Linux sandbox, and get its output, its exit code and the files that it " +
+				"changed. Each command starts in the working directory. Without session_id the sandbox is fresh, and is gone afterwards.",
+		}),
+		newTool[filePart](b.readFile, Tool{
+			Name:        "read_file",
+			Description: "Read a file of a session: text a part at a time, and a PNG, JPEG, GIF or WebP file as an image.",
+			ReadOnly:    true,
+		}),
+		newTool[fileWritten](b.writeFile, Tool{
+			Name:        "write_file",
+			Description: "Create or replace a file in a session, along with any folders that it needs.",
+		}),
+		newTool[job.Result](b.listChanges, Tool{
+			Name:        "list_changes",
+			Description: "List the files that were added, modified or deleted since a session was created.",
+			ReadOnly:    true,
+		}),
+	)
+}
+
+// newTool completes a Tool from the types of its arguments and of its structured reply.
+func newTool[Output, Input any](call func(context.Context, Input) (Reply, error), tool Tool) Tool {
+	tool.Input, tool.Output = schemaOf[Input](), schemaOf[Output]()
+	tool.Call = func(ctx context.Context, arguments []byte) Reply {
+		var input Input
+		if problem := decodeArguments(arguments, &input, tool.Input.Required); problem != "" {
+			return Reply{Failed: true, Text: fmt.Sprintf("The call of %s is malformed, so nothing was done: %s", tool.Name, problem)}
+		}
+		reply, err := call(ctx, input)
+		if err != nil {
+			return Reply{Failed: true, Text: err.Error()}
+		}
+		return reply
+	}
+	return tool
+}
+
+func decodeArguments(arguments []byte, input any, required []string) (problem string) {
+	// Models write both of these for a call without arguments.
+	if text := string(bytes.TrimSpace(arguments)); text == "" || text == "null" {
+		arguments = []byte("{}")
+	}
+	if problem := strictjson.Decode(arguments, input); problem != nil {
+		return problem.Message
+	}
+	var given map[string]*json.RawMessage
+	if err := json.Unmarshal(arguments, &given); err != nil {
+		return err.Error()
+	}
+	var missing []string
+	for _, name := range required {
+		if given[name] == nil {
+			missing = append(missing, name)
+		}
+	}
+	if missing != nil {
+		return "it needs " + strings.Join(missing, " and ")
+	}
+	return ""
+}
+
+func schemaOf[T any]() *jsonschema.Schema {
+	schema, err := jsonschema.For[T](&jsonschema.ForOptions{TypeSchemas: map[reflect.Type]*jsonschema.Schema{
+		reflect.TypeFor[[]byte]():          {Type: "string"},
+		reflect.TypeFor[json.RawMessage](): {Description: "any JSON value"},
+		reflect.TypeFor[[]job.Result]():    {Type: "array"}, // A Result's cases would make the schema endless.
+	}})
+	if err != nil {
+		panic(err) // The types are this package's own.
+	}
+	return schema
+}
