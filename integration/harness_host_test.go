@@ -1,8 +1,10 @@
 package integration
 
 import (
+	"fmt"
 	"os"
 	"os/exec"
+	"slices"
 	"testing"
 	"time"
 
@@ -66,4 +68,23 @@ func needVM(t *testing.T) {
 	if !inVM() {
 		t.Skip("runs in the VM: make test-vm")
 	}
+}
+
+func rootless() bool { return os.Geteuid() != 0 }
+
+// hasDiskQuota reports whether a job with the default limits gets a quota. An ordinary user's needs Linux 6.6.
+func hasDiskQuota() bool {
+	var major, minor int
+	_, _ = fmt.Sscanf(contentOf("/proc/sys/kernel/osrelease"), "%d.%d", &major, &minor)
+	return !rootless() || major > 6 || major == 6 && minor >= 6
+}
+
+// waiveDisk lets an ordinary user's sandboxes go without the quotas that they cannot have. Those that they can, hold.
+func waiveDisk(args []string) []string {
+	for _, verb := range [][]string{{"run"}, {"exec"}, {"batch"}, {"session", "create"}, {"seccomp", "learn"}} {
+		if rootless() && len(args) >= len(verb) && slices.Equal(args[:len(verb)], verb) {
+			return slices.Concat(verb, []string{"--allow-missing=disk"}, args[len(verb):])
+		}
+	}
+	return args
 }

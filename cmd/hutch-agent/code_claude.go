@@ -12,8 +12,12 @@ import (
 	"github.com/hutch/hutch/runtime/job"
 )
 
-// launcher finds Claude Code in the image or where it was installed. No text of the user's is ever part of it.
-const launcher = `PATH=$PATH:` + ownDir + `/bin; exec claude "$@"`
+// launcher finds Claude Code in the image or where it was installed. No text of the user's is ever part of it. It moves
+// the key to a pipe, since the agent's commands would inherit a variable, and what they print is stored.
+const launcher = `PATH=$PATH:` + ownDir + `/bin key=$` + keyVariable + `; unset ` + keyVariable + `
+CLAUDE_CODE_API_KEY_FILE_DESCRIPTOR=3 exec claude "$@" 3<<END
+$key
+END`
 
 // claudeJob returns the step that runs one turn. The message goes on stdin, and the key in this step's variables alone.
 func (t *turn) claudeJob(j job.Job, conversation, message string) job.Job {

@@ -58,7 +58,8 @@ func (t *turn) createSandbox(ctx context.Context, j job.Job) (*session.Session, 
 		t.report.Denied = append(t.report.Denied, result.Denied...)
 		return nil, cmp.Or(err, stepFailure(result))
 	}
-	return s, nil
+	defer s.Close()
+	return session.Connect(ctx, s.ID(), t.options)
 }
 
 // registryToInstallFrom returns nil if the image has Claude Code. It looks in a sandbox of its own, because a session's

@@ -68,6 +68,7 @@ func (f *batchFlags) run(ctx context.Context, path string) error {
 
 	running, fail := context.WithCancelCause(ctx)
 	defer fail(nil)
+	go failWithoutReader(os.Stdout, fail)
 	progress := newBatchProgress(f.quiet)
 	queue := newBatchQueue(f.pool.Parallel, f.ordered, newOutlet(ctx, os.Stdout, fail), progress)
 	queue.run = func(ctx context.Context, j job.Job) (job.Result, error) {

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 
 	"github.com/spf13/cobra"
@@ -46,7 +47,8 @@ func sessionVerb(cmd *cobra.Command, operator *cli.OperatorFlags, act func(s *se
 
 // reportAsAsked gives an error as a Result under --json, so that a program can read its reason.
 func reportAsAsked(cmd *cobra.Command, id string, err error) error {
-	if asJSON, _ := cmd.Flags().GetBool("json"); !asJSON || err == nil || cli.IsClosedOutput(err) {
+	_, reported := errors.AsType[cli.ExitCode](err)
+	if asJSON, _ := cmd.Flags().GetBool("json"); !asJSON || err == nil || reported || cli.IsClosedOutput(err) {
 		return err
 	}
 	if printErr := printJSON(job.ErrorResult(job.Job{SessionID: id}, err)); printErr != nil {

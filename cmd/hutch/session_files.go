@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"os"
 
@@ -83,11 +84,13 @@ func newSessionChangesCommand() *cobra.Command {
 			return err
 		}
 		result, err := s.Changes(cmd.Context(), j.Collect)
-		if err != nil {
-			return err
-		}
-		if *asJSON {
+		switch {
+		case *asJSON && err != nil:
+			return cmp.Or(printJSON(result), error(cli.ExitCode(cli.ExitOwnError)))
+		case *asJSON:
 			return printJSON(result)
+		case err != nil:
+			return err
 		}
 		for _, warning := range result.Warnings {
 			notify("%s", warning)

@@ -23,10 +23,12 @@ type createFlags struct {
 	asJSON   bool
 }
 
-// created is the Result of a session's setup, with the end of its life.
+// created is the Result of a session's setup, with what a client needs to know of the session.
 type created struct {
 	job.Result
 	ExpiresAt time.Time `json:"expires_at,omitzero"`
+	Workdir   string    `json:"workdir"`
+	Workspace string    `json:"workspace,omitempty"`
 }
 
 func newSessionCreateCommand() *cobra.Command {
@@ -81,7 +83,7 @@ func (f *createFlags) create(ctx context.Context) (*session.Session, job.Result)
 func (f *createFlags) announce(s *session.Session, result job.Result) error {
 	if f.asJSON || f.jobFile != "" {
 		info, _ := s.Info() // It may have expired already, which the first step tells.
-		return printJSON(created{result, info.ExpiresAt})
+		return printJSON(created{result, info.ExpiresAt, info.Workdir, info.Workspace})
 	}
 	for _, note := range remarks(f.Job, result) {
 		notify("%s", note)
@@ -143,9 +145,10 @@ func newSessionRemoveCommand() *cobra.Command {
 			for _, id := range ids {
 				err = errors.Join(err, session.Remove(cmd.Context(), id, sandbox.Options{}))
 			}
-			return err
+			return reportAsAsked(cmd, "", err)
 		},
 	}
+	cmd.Flags().Bool("json", false, "print an error as a Result")
 	cmd.Flags().BoolVar(&all, "all", false, "remove every session")
 	return cmd
 }

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"os"
 	"sync"
 	"time"
@@ -67,6 +68,22 @@ func (o *outlet) endsMidLine() bool {
 	o.mutex.Lock()
 	defer o.mutex.Unlock()
 	return len(o.piece) > 0 && o.piece[len(o.piece)-1] != '\n'
+}
+
+// failWithoutReader calls fail once nobody holds the other end of a pipe, without waiting for a write to find that out.
+func failWithoutReader(pipe *os.File, fail context.CancelCauseFunc) {
+	if info, err := pipe.Stat(); err != nil || info.Mode()&os.ModeNamedPipe == 0 {
+		return
+	}
+	watched := []unix.PollFd{{Fd: int32(pipe.Fd())}} // An error is reported unasked.
+	for {
+		if _, err := unix.Poll(watched, -1); !errors.Is(err, unix.EINTR) {
+			break
+		}
+	}
+	if watched[0].Revents&unix.POLLERR != 0 {
+		fail(&os.PathError{Op: "write", Path: pipe.Name(), Err: unix.EPIPE})
+	}
 }
 
 // canReadStdin is false for a shell's background job, which the terminal would stop at its first read.

@@ -29,6 +29,7 @@ type Info struct {
 	Language    string `json:"language,omitempty"`
 	Workdir     string `json:"workdir,omitempty"`
 	User        string `json:"user,omitempty"`
+	Workspace   string `json:"workspace,omitempty"`
 	// EnvNames has no values, which may be secrets.
 	EnvNames   []string    `json:"env_names,omitempty"`
 	Mounts     []job.Mount `json:"mounts,omitempty"`
@@ -83,7 +84,7 @@ func newInfo(folder store.Folder, record store.Record) Info {
 	j := record.Job
 	info := Info{
 		ID: folder.ID, State: "stopped", CreatedAt: record.CreatedAt, ExpiresAt: record.ExpiresAt,
-		Image: j.Image, ImageDigest: record.ImageDigest, Language: j.Language, Workdir: j.Workdir, User: j.User,
+		Image: j.Image, ImageDigest: record.ImageDigest, Language: j.Language, Workdir: j.Workdir, User: j.User, Workspace: j.Collect.Workspace,
 		EnvNames: slices.Sorted(maps.Keys(j.Env)), Mounts: j.Mounts, AllowHosts: j.AllowHosts, Seccomp: j.Seccomp, Limits: j.Limits,
 	}
 	if folder.Owned() {

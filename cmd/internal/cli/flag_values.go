@@ -4,6 +4,7 @@ import (
 	"encoding"
 	"errors"
 	"fmt"
+	"math"
 	"strconv"
 
 	"github.com/spf13/cobra"
@@ -61,7 +62,7 @@ func (f positiveFlag[T]) String() string { return fmt.Sprint(*f.value) }
 
 func (f positiveFlag[T]) Set(text string) error {
 	number, err := strconv.ParseFloat(text, 64)
-	if err != nil || number <= 0 {
+	if err != nil || number <= 0 || math.IsNaN(number) {
 		return errors.New("it must be a number above 0")
 	}
 	if float64(T(number)) != number {

@@ -61,7 +61,8 @@ func publish(draft *os.File, path string) error {
 func isStream(path string, mode os.FileMode) bool {
 	if mode&os.ModeSymlink != 0 {
 		dir := filepath.Dir(path)
-		return dir == "/dev" || dir == "/dev/fd" || dir == "/proc/self/fd"
+		descriptors, _ := filepath.Match("/proc/*/fd", dir)
+		return dir == "/dev" || dir == "/dev/fd" || descriptors
 	}
 	return !mode.IsRegular()
 }

@@ -89,9 +89,9 @@ func (s *Sandbox) Changes(ctx context.Context, c job.Collect, options Options) (
 		err = s.still(func() error { return s.tracker.Collect(ctx, request, &result) })
 	}
 	if err != nil {
-		return job.ErrorResult(job.Job{}, err), err
+		_ = recordError(&result, err) // The files that were listed stay.
 	}
-	return result, nil
+	return result, err
 }
 
 // Put writes files as a Job's inputs are written.

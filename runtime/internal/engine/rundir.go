@@ -12,6 +12,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/hutch/hutch/images"
 	"github.com/hutch/hutch/internal/host"
 	"github.com/hutch/hutch/rootfs/workspace"
 	"github.com/hutch/hutch/runtime/internal/cgroup"
@@ -92,6 +93,9 @@ func (d *runDir) remove() error {
 // Sweep clears what the sandboxes of dead owners have left.
 func Sweep(home string) error {
 	workspace.Sweep(home)
+	if store, err := images.Open(home); err == nil {
+		_ = store.Sweep() // The image commands report what cannot be cleared.
+	}
 	entries, _ := os.ReadDir(filepath.Join(home, "run"))
 	if len(entries) == 0 {
 		return nil

@@ -53,6 +53,11 @@ func additions(language string) func(rule.Table) {
 				t.Add([]string{"socket"}, decline(unix.EAFNOSUPPORT, rule.Int(0, family)))
 			}
 		}
+	case "r":
+		// R ends by calling system("rm ..."), and does without it.
+		return func(t rule.Table) {
+			t.Add([]string{"clone"}, decline(unix.EPERM, rule.Bits(0, namespaceFlags|unix.CLONE_THREAD|unix.CLONE_VFORK, unix.CLONE_VFORK)))
+		}
 	}
 	return nil
 }
