@@ -1,0 +1,56 @@
+import contextlib
+import os
+import time
+import uuid
+from pathlib import Path
+
+CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "hutch-test"
+
+# It only turns a hang into a failure.
+PATIENCE = 120
+
+
+def eventually(holds):
+    deadline = time.monotonic() + PATIENCE
+    while not (value := holds()):
+        assert time.monotonic() < deadline, "gave up waiting"
+        time.sleep(0.02)
+    return value
+
+
+def processes_with(file, text):
+    found = []
+    for path in Path("/proc").glob(f"[0-9]*/{file}"):
+        with contextlib.suppress(OSError):
+            if text.encode() + b"\0" in path.read_bytes():
+                found.append(int(path.parent.name))
+    return found
+
+
+def processes_of(home):
+    return [pid for pid in processes_with("environ", f"HUTCH_HOME={home}") if pid != os.getpid()]
+
+
+class Sleeper:
+    """A command that never ends, and that can be told from any other on the host."""
+
+    def __init__(self):
+        self.name = f"sleeper-{uuid.uuid4()}"
+        self.line = f"exec -a {self.name} sleep 100000"
+        self.job = {"command": ["bash", "-c", self.line], "timeout": "none"}
+
+    def running(self):
+        return any(contents(pid).startswith(self.name) for pid in processes_with("cmdline", self.name))
+
+    def await_start(self):
+        eventually(self.running)
+
+    def await_end(self):
+        eventually(lambda: not self.running())
+
+
+def contents(pid):
+    try:
+        return Path(f"/proc/{pid}/cmdline").read_text()
+    except OSError:
+        return ""
