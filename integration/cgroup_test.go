@@ -146,6 +146,7 @@ func TestCgroupScopeKeepsTheCallersLimits(t *testing.T) {
 
 func TestCgroupOfADelegatedUnitIsUsed(t *testing.T) {
 	needSystemd(t)
+	needRoot(t) // A user's own systemd does not mark the groups that it delegates.
 	t.Parallel()
 	h := newHome(t, "base")
 	// The shell stays in the unit, as a program that embeds hutch would.

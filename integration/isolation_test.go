@@ -171,7 +171,7 @@ func TestIsolationOfMounts(t *testing.T) {
 		{name: "setgid", attempt: `os.open("/rw/setgid", os.O_CREAT, 0o2755)`, outcome: "EPERM", denial: "openat"},
 	}
 	eachWay(t, func(t *testing.T, h *home, w way) {
-		h.write("shared/file", "")
+		check(t, os.Chmod(h.write("shared/file", ""), 0o666))
 		check(t, os.Symlink(h.write("secret", "secret"), h.Work+"/shared/link"))
 		check(t, os.Chmod(h.Work+"/shared", 0o777))
 		run := w.open(h)

@@ -62,7 +62,7 @@ func TestCleanupWhenTheReaderStalls(t *testing.T) {
 		p.awaitFull()
 		eventually(t, "the timeout has ended the program", func() bool { return !flooding() })
 		if place != nil {
-			expectOutput(t, h.call(withFlags(place, "exec", "echo", "not held up")...), 0, "not held up\n")
+			h.result(withFlags(place, "exec", "--json", "echo", "not held up")...).expect(t, want{"stdout": "not held up\n"})
 		}
 		if out := p.wait(); out.code != 124 || strings.Trim(out.stdout, "flod\n") != "" {
 			t.Errorf("got code %d and %q", out.code, out.stderr)

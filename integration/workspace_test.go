@@ -15,9 +15,7 @@ func idOf(content string) string { return fmt.Sprintf("%x", sha256.Sum256([]byte
 
 // through returns hutch with these arguments, started by another program.
 func (h *home) through(program []string, args ...string) *exec.Cmd {
-	cmd := h.command(args...)
-	cmd.Path, cmd.Args = needProgram(h.t, program[0]), append(program, cmd.Args...)
-	return cmd
+	return wrapped(h.t, h.command(args...), program...)
 }
 
 // under returns hutch with these arguments, started by a shell that has run a script first.

@@ -19,16 +19,18 @@ type Root struct {
 	// Dir is the overlay's root, without anything that a sandbox mounts on it. Upper is its upper dir.
 	Dir, Upper *os.File
 
-	stage  *Stage
-	name   string
-	below  []layer
-	onDisk bool
-	undo   undo.Stack
+	stage   *Stage
+	name    string
+	below   []layer
+	scratch Scratch
+	// lost is set for good once a write is known to have been lost.
+	lost bool
+	undo undo.Stack
 }
 
 // Mount makes an overlay of the image with scratch on top. If base is not nil, what it wrote lies between the two.
 func (s *Stage) Mount(scratch Scratch, base *Root) (_ *Root, err error) {
-	r := &Root{stage: s, name: s.newName(), below: s.layers, onDisk: scratch.Dir != ""}
+	r := &Root{stage: s, name: s.newName(), below: s.layers, scratch: scratch, lost: scratch.hasLostWrites()}
 	r.Path = stageDir + "/" + r.name + "/root"
 	if base != nil {
 		r.below = base.asLayers()
@@ -118,18 +120,6 @@ func (r *Root) Full() bool {
 	const slack = 256 << 10
 	var fs unix.Statfs_t
 	return unix.Fstatfs(int(r.Upper.Fd()), &fs) == nil && (int64(fs.Bavail)*fs.Bsize < slack || fs.Ffree == 0)
-}
-
-// Sync reports whether all that was written is whole. When the host's disk fills under a sparse file, writes succeed
-// and their data is lost, and only a sync tells.
-func (r *Root) Sync() error {
-	if !r.onDisk {
-		return nil
-	}
-	if err := unix.Syncfs(int(r.Upper.Fd())); err != nil {
-		return fmt.Errorf("the host could not store the sandbox's files (%v), so they cannot be trusted: free space under $HUTCH_HOME: %w", err, unix.ENOSPC) //nolint:errorlint // The loop device turns every cause into another.
-	}
-	return nil
 }
 
 // Close unmounts the overlay and its scratch. They last until no sandbox uses them.

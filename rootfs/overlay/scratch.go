@@ -87,7 +87,6 @@ func (s Scratch) prepare() (mountAt func(target string) error, release func(), e
 }
 
 func (s Scratch) openDisk() (*os.File, error) {
-	path := filepath.Join(s.Dir, "disk.ext4")
 	if !s.Keep {
 		disk, err := os.CreateTemp(s.Dir, "disk")
 		if err != nil {
@@ -98,7 +97,7 @@ func (s Scratch) openDisk() (*os.File, error) {
 		}
 		return disk, nil
 	}
-	disk, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE, 0o600)
+	disk, err := os.OpenFile(s.keptDisk(), os.O_RDWR|os.O_CREATE, 0o600)
 	if err != nil {
 		return nil, err
 	}

@@ -18,7 +18,7 @@ func init() {
 	register(
 		benchmark{name: "collect-small-files", prepare: besideCopying(smallFiles(10_000))},
 		benchmark{name: "collect-large-file", rounds: 3, prepare: besideCopying(fileSet{"head -c 1G /dev/urandom > large", 1, []string{"--disk", "1200m"}})},
-		benchmark{name: "collect-tenfold", rounds: 3, prepare: tenfold},
+		benchmark{name: "tenfold-files", rounds: 3, prepare: tenfold},
 		benchmark{name: "collect-image-size", rounds: 10, prepare: imageSizes},
 		benchmark{name: "collect-million-entries", rounds: 1, prepare: millionEntries},
 	)
@@ -93,7 +93,7 @@ func tenfold(l *lab) ([]side, error) {
 		set.flags = []string{"--max-files", "100000", "--memory", "2g", "--disk", "1g"}
 		return side{name: fmt.Sprint(count, " files"), atMost: atMost, run: func() (sample, error) { return set.collect(l) }}
 	}
-	return []side{withFiles(100_000, 0), withFiles(10_000, 12)}, nil
+	return []side{withFiles(100_000, 0), withFiles(10_000, tenfoldCost)}, nil
 }
 
 func imageSizes(l *lab) (sides []side, _ error) {

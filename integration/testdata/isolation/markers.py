@@ -71,7 +71,7 @@ def look():
         "POSIX queue": libc.mq_open(QUEUE, os.O_RDONLY) >= 0,
         "port": listening(socket.AF_INET, ("127.0.0.1", PORT)),
         "abstract socket": listening(socket.AF_UNIX, ABSTRACT),
-        "process": any(content(f"/proc/{pid}/comm") == "sleep\n" for pid in os.listdir("/proc") if pid.isdigit()),
+        "process": any(int(pid) not in (1, os.getpid()) for pid in os.listdir("/proc") if pid.isdigit()),
         "builtins": hasattr(builtins, "marker"),
         "module": hasattr(sys, "marker"),
         "environment": "MARKER" in os.environ,

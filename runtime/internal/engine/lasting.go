@@ -72,7 +72,7 @@ func (s *Sandbox) Step(ctx context.Context, j job.Job, options Options) (job.Res
 		if len(o.Cases) > 0 {
 			return job.Invalid("conflict", "each of cases runs in a fresh sandbox, so not as a step: run the job by itself")
 		}
-		if err := s.shared.Update(o.Limits.CPUs, o.Limits.Pids); err != nil {
+		if err := cmp.Or(s.root.Intact(), s.shared.Update(o.Limits.CPUs, o.Limits.Pids)); err != nil {
 			return err
 		}
 		return s.perform(ctx, o, result)
@@ -111,6 +111,11 @@ func (s *Sandbox) Frozen(use func(root *os.File) error) error {
 		}
 		return use(s.root.Dir)
 	})
+}
+
+// Salvage is Frozen, but calls use even on files that cannot be trusted. Its error then says so.
+func (s *Sandbox) Salvage(use func(root *os.File) error) error {
+	return s.still(func() error { return cmp.Or(s.root.Sync(), use(s.root.Dir)) })
 }
 
 // Commit makes an image of the sandbox's files, and returns its digest.

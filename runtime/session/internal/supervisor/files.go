@@ -6,6 +6,7 @@ import (
 	"path"
 	"strings"
 
+	"github.com/hutch/hutch/runtime/internal/engine"
 	"github.com/hutch/hutch/runtime/job"
 	"github.com/hutch/hutch/runtime/session/internal/copyout"
 	"github.com/hutch/hutch/runtime/session/internal/wire"
@@ -23,7 +24,7 @@ func (s *supervisor) get(c *client, request wire.Request) (reply wire.Reply, err
 	j := s.current().Job.WithDefaults()
 	// Hard links let a small disk hold a great many copies of one file.
 	budget := int64(max(j.Limits.Disk, j.Collect.MaxTotalSize))
-	err = s.reach(c, request.Path, func(root *os.File, inside string) (err error) {
+	err = s.reach(c, request.Path, (*engine.Sandbox).Salvage, func(root *os.File, inside string) (err error) {
 		reply.Warnings, err = copyout.Copy(c.ctx, root, inside, request.Target, budget)
 		return err
 	})
@@ -35,7 +36,7 @@ func (s *supervisor) read(c *client, request wire.Request) (reply wire.Reply, er
 		return reply, err
 	}
 	var file *os.File
-	err = s.reach(c, request.Path, func(root *os.File, inside string) (err error) {
+	err = s.reach(c, request.Path, (*engine.Sandbox).Frozen, func(root *os.File, inside string) (err error) {
 		file, reply.Size, err = copyout.Open(root, inside)
 		return err
 	})
@@ -55,7 +56,7 @@ func (s *supervisor) read(c *client, request wire.Request) (reply wire.Reply, er
 }
 
 // reach calls use with the root of the sandbox's files and an absolute path, while nothing runs.
-func (s *supervisor) reach(c *client, name string, use func(root *os.File, inside string) error) error {
+func (s *supervisor) reach(c *client, name string, still func(*engine.Sandbox, func(*os.File) error) error, use func(root *os.File, inside string) error) error {
 	j := s.current().Job
 	if !path.IsAbs(name) {
 		name = j.Workdir + "/" + name
@@ -73,5 +74,5 @@ func (s *supervisor) reach(c *client, name string, use func(root *os.File, insid
 	if err != nil {
 		return err
 	}
-	return sandbox.Frozen(func(root *os.File) error { return use(root, name) })
+	return still(sandbox, func(root *os.File) error { return use(root, name) })
 }
