@@ -86,6 +86,15 @@ func TestClamd(t *testing.T) {
 		t.Error("a patch was written")
 	}
 
+	id := h.session(append([]string{"--clamd", socket, "--env", "VIRUS=" + harmlessVirus, "--setup", `printf %s "$VIRUS" >b; echo fine >a`}, baseSession...)...)
+	expectOutput(t, h.call("session", "get", id, "a", "-"), 0, "fine\n")
+	expectOutput(t, h.call("session", "get", id, "b", "-"), 125, "", "infected")
+	expectOutput(t, h.call("session", "get", id, "b", "out"), 125, "", "infected")
+	expectOutput(t, h.call("session", "get", id, ".", "got"), 0, "", "infected")
+	if got := append(glob(h.Work+"/got/*"), glob(h.Work+"/out/b")...); len(got) != 1 || contentOf(got[0]) != "fine\n" {
+		t.Errorf("these came out of the session: %q", got)
+	}
+
 	stop()
 	h.run(bash("echo late > a"), "--clamd", socket).expect(t, want{
 		"files.0.scan": "not_scanned", "files.0.content": nil, "files.0.workspace_ref": nil, "files.0.skipped has": "clamd is down",

@@ -6,6 +6,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"os/exec"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -58,10 +59,18 @@ func killAfter(t *testing.T, cmd *exec.Cmd, after time.Duration) (lines []string
 	return runUntil(t, cmd, after, func() { _ = cmd.Process.Kill() })
 }
 
+// hasFrozenGroup is for cgroup v1, where a frozen process stays, without running, until a later command thaws it.
+func (h *home) hasFrozenGroup() bool {
+	return slices.ContainsFunc(h.cgroups(), func(group string) bool {
+		switches := append(glob(group+"/freezer.state"), glob(group+"/*/freezer.state")...)
+		return slices.ContainsFunc(switches, func(path string) bool { return contentOf(path) == "FROZEN\n" })
+	})
+}
+
 // expectRecovery checks that nothing runs on by itself, and that the next command clears the rest.
 func (h *home) expectRecovery() {
 	h.t.Helper()
-	eventually(h.t, "nothing runs any more", func() bool { return len(h.processes()) == 0 })
+	eventually(h.t, "nothing runs any more", func() bool { return len(h.processes()) == 0 || h.hasFrozenGroup() })
 	h.must("exec", "true")
 	h.checkNothingLeft()
 	if partial := glob(h.Dir + "/workspaces/*/.incoming/*"); len(partial) > 0 {

@@ -132,7 +132,7 @@ func wallGuards() []guard {
 		{name: "no terminal", attempt: `open_to_write("/dev/tty")`, outcome: "ENXIO"},
 		{name: "cgroups/path", attempt: `{line.split(":")[2] for line in read("/proc/self/cgroup").split()}`, outcome: "{'/'}"},
 		{name: "cgroups/files", attempt: `os.listdir("/sys/fs/cgroup")`, outcome: "ENOENT"},
-		{name: "core dumps", attempt: `__import__("resource").getrlimit(4)`, outcome: "(1, 1)"},
+		{name: "core dumps", attempt: `__import__("resource").setrlimit(4, (0, 0)) or __import__("resource").getrlimit(4)`, outcome: "(1, 1)"},
 
 		{name: "guest/is alone", attempt: "other_processes()", outcome: "['hutch-guest']"},
 		{name: "guest/memory", attempt: `read("/proc/1/mem")`, outcome: "EACCES"},

@@ -10,7 +10,7 @@ func TestExplainShowsGuardsAndFallbacks(t *testing.T) {
 	calls := must(Load("strict", "")).Explain().Calls
 	for name, want := range map[string]string{
 		"read": "allow", "ptrace": "deny", "clone3": "decline with ENOSYS", "socket": "allow if family = AF_UNIX; deny",
-		"prlimit64": "deny if pid = 1, arg2 != 0; allow",
+		"prlimit64": "deny if pid = 1, arg2 != 0; decline with errno 0 if arg1 = 4, arg2 != 0; allow",
 	} {
 		i := slices.IndexFunc(calls, func(c Call) bool { return c.Name == name })
 		if got := strings.Join(calls[i].Rules, "; "); got != want {

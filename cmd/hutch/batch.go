@@ -68,10 +68,13 @@ func (f *batchFlags) run(ctx context.Context, path string) error {
 
 	running, fail := context.WithCancelCause(ctx)
 	defer fail(nil)
-	go failWithoutReader(os.Stdout, fail)
+	wanted := whileRead(os.Stdout)
 	progress := newBatchProgress(f.quiet)
 	queue := newBatchQueue(f.pool.Parallel, f.ordered, newOutlet(ctx, os.Stdout, fail), progress)
 	queue.run = func(ctx context.Context, j job.Job) (job.Result, error) {
+		ctx, cancel := context.WithCancel(ctx)
+		defer cancel()
+		defer context.AfterFunc(wanted, cancel)()
 		if j.SessionID != "" {
 			return session.Run(ctx, j, f.pool.Options)
 		}

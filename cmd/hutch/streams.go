@@ -70,20 +70,22 @@ func (o *outlet) endsMidLine() bool {
 	return len(o.piece) > 0 && o.piece[len(o.piece)-1] != '\n'
 }
 
-// failWithoutReader calls fail once nobody holds the other end of a pipe, without waiting for a write to find that out.
-func failWithoutReader(pipe *os.File, fail context.CancelCauseFunc) {
+// whileRead returns a context that ends once nobody holds the other end of a pipe, sooner than a write would find that out.
+func whileRead(pipe *os.File) context.Context {
 	if info, err := pipe.Stat(); err != nil || info.Mode()&os.ModeNamedPipe == 0 {
-		return
+		return context.Background()
 	}
-	watched := []unix.PollFd{{Fd: int32(pipe.Fd())}} // An error is reported unasked.
-	for {
-		if _, err := unix.Poll(watched, -1); !errors.Is(err, unix.EINTR) {
-			break
+	ctx, cancel := context.WithCancel(context.Background())
+	go func() {
+		watched := []unix.PollFd{{Fd: int32(pipe.Fd())}} // An error is reported unasked.
+		for err := error(unix.EINTR); errors.Is(err, unix.EINTR); {
+			_, err = unix.Poll(watched, -1)
 		}
-	}
-	if watched[0].Revents&unix.POLLERR != 0 {
-		fail(&os.PathError{Op: "write", Path: pipe.Name(), Err: unix.EPIPE})
-	}
+		if watched[0].Revents&unix.POLLERR != 0 {
+			cancel()
+		}
+	}()
+	return ctx
 }
 
 // canReadStdin is false for a shell's background job, which the terminal would stop at its first read.

@@ -35,7 +35,7 @@ func (s *Stage) Mount(scratch Scratch, base *Root) (_ *Root, err error) {
 	if base != nil {
 		r.below = base.asLayers()
 	}
-	mountScratch, release, err := scratch.prepare()
+	mountScratch, release, err := scratch.prepare(&r.undo)
 	if err != nil {
 		return nil, err
 	}

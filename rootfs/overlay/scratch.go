@@ -13,6 +13,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/hutch/hutch/internal/host"
+	"github.com/hutch/hutch/internal/undo"
 )
 
 // bytesPerInode bounds the number of files by the quota. On tmpfs each costs the kernel memory that its size does not count.
@@ -51,8 +52,8 @@ var tmpfsHasUserAttributes = sync.OnceValue(func() bool {
 	return errors.Is(err, unix.ENODATA)
 })
 
-// prepare does what needs no mount namespace. release must be called after mountAt.
-func (s Scratch) prepare() (mountAt func(target string) error, release func(), err error) {
+// prepare does what needs no mount namespace. release must be called after mountAt, and last after the unmount.
+func (s Scratch) prepare(last *undo.Stack) (mountAt func(target string) error, release func(), err error) {
 	const flags = unix.MS_NOSUID | unix.MS_NODEV | unix.MS_NOATIME
 	switch {
 	case s.Dir == "":
@@ -64,6 +65,7 @@ func (s Scratch) prepare() (mountAt func(target string) error, release func(), e
 			err = os.MkdirAll(folder, 0o755)
 		} else {
 			folder, err = os.MkdirTemp(s.Dir, "files")
+			last.Add(func() error { return os.RemoveAll(folder) })
 		}
 		if err == nil {
 			err = os.Chmod(folder, 0o755)

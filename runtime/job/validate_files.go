@@ -80,12 +80,30 @@ func (c Collect) validate() error {
 	}
 	return cmp.Or(
 		validateNames("collect.exclude", c.Exclude),
+		validateGlobs(c.Exclude),
 		oneOf("collect.since", c.Since, "step", "start"),
 		atLeast("collect.max_file_size", c.MaxFileSize, 1),
 		atLeast("collect.max_total_size", c.MaxTotalSize, 1),
 		atLeast("collect.max_files", c.MaxFiles, 1),
 		atLeast("collect.max_inline", c.MaxInline, 1),
 	)
+}
+
+// validateGlobs bounds the work of matching one name, which is hutch's own and under no limit of the job's. Each pair
+// of braces multiplies it.
+func validateGlobs(globs []string) error {
+	const mostWork = 64 << 10
+	work := 0
+	for _, glob := range globs {
+		own := len(glob)
+		for group := range strings.SplitSeq(glob, "{") {
+			own = min(own*(strings.Count(group, ",")+1), mostWork+1)
+		}
+		if work += own; work > mostWork {
+			return badField("collect.exclude", "with their braces written out, the globs pass 64 KiB: use fewer or simpler ones")
+		}
+	}
+	return nil
 }
 
 func validatePath(field, name string) error {

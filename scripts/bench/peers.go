@@ -52,6 +52,9 @@ func (l *lab) peers(image string) (*peers, error) {
 		return nil, err
 	}
 	for target, source := range map[string]string{"/proc": "/proc", "/dev": "/dev", peerWorkdir: l.Work} {
+		if err := os.MkdirAll(p.root+target, 0o755); err != nil {
+			return nil, err
+		}
 		if err := syscall.Mount(source, p.root+target, "", syscall.MS_BIND|syscall.MS_REC, ""); err != nil {
 			return nil, fmt.Errorf("mount %s in %s: %w", source, p.root, err)
 		}

@@ -1,12 +1,15 @@
 package cli
 
 import (
+	"path/filepath"
 	"runtime"
+	"slices"
 
 	"github.com/spf13/cobra"
 
 	"github.com/hutch/hutch/runtime/job"
 	"github.com/hutch/hutch/runtime/sandbox"
+	"github.com/hutch/hutch/seccomp"
 )
 
 // ToolSettings are the operator's bounds on what a model does with its tools.
@@ -14,6 +17,8 @@ type ToolSettings struct {
 	// Job has no program. Every sandbox and session starts from it.
 	Job     job.Job
 	Options sandbox.Options
+	// HostCopies says whether the model may name paths of the host.
+	HostCopies bool
 	// TTL is zero for sessions that last as long as the program does.
 	TTL                   job.Duration
 	MaxSessions, Parallel int
@@ -48,5 +53,28 @@ func (f *ToolFlags) Build() (settings ToolSettings, err error) {
 	if settings.Job, err = f.job.Build(); err != nil {
 		return settings, err
 	}
+	// The operator's own paths are opened for each sandbox, and are held to where they lead now: one that lies in a
+	// writable mount could be made a link.
+	settings.HostCopies, settings.Options.RestrictPaths = settings.Options.RestrictPaths, true
+	settings.Options.AllowPaths = slices.Concat(settings.Options.AllowPaths, hostPaths(settings.Job))
 	return settings, settings.Job.Validate()
+}
+
+func hostPaths(j job.Job) (paths []string) {
+	for _, input := range j.Files {
+		paths = append(paths, input.Source)
+	}
+	for _, mount := range j.Mounts {
+		paths = append(paths, mount.Source)
+	}
+	if !slices.Contains(seccomp.Builtins(), j.Seccomp) {
+		paths = append(paths, j.Seccomp)
+	}
+	paths = slices.DeleteFunc(paths, func(path string) bool { return path == "" })
+	for i, path := range paths {
+		if target, err := filepath.EvalSymlinks(path); err == nil {
+			paths[i] = target
+		}
+	}
+	return paths
 }

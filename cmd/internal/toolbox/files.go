@@ -88,7 +88,7 @@ func (b *Box) writeFile(ctx context.Context, arguments writeArguments) (Reply, e
 	}
 	input := job.Input{Path: arguments.Path, ContentBase64: arguments.ContentBase64, Source: arguments.Source, Mode: arguments.Mode}
 	switch {
-	case input.Source != "" && !b.config.Options.RestrictPaths: // With it, the session checks the path.
+	case input.Source != "" && !b.config.HostCopies: // With it, the session checks the path.
 		return Reply{}, errors.New("no file of the host may be copied: the operator can allow a folder with --allow-path DIR")
 	case arguments.Content != nil:
 		input.Content = *arguments.Content

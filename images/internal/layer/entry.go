@@ -55,7 +55,7 @@ func cleanPath(name string) (string, error) {
 	if len(parts) == 0 {
 		return ".", nil
 	}
-	return strings.Join(parts, "/"), nil
+	return strings.Clone(strings.Join(parts, "/")), nil // A single part would keep its whole header in memory.
 }
 
 func isOverlayXattr(name string) bool {

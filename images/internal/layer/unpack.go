@@ -33,7 +33,11 @@ type unpacker struct {
 	top    *folder
 	used   Usage
 	buffer []byte
+	// heldBytes counts the attributes of folders, which wait in memory until the layer's end.
+	heldBytes int64
 }
+
+const mostHeldBytes = 64 << 20
 
 // Unpack writes a layer as a folder for overlayfs. After an error the caller removes the folder.
 func Unpack(ctx context.Context, source Source, target Target) (Usage, error) {
@@ -152,6 +156,9 @@ func (u *unpacker) replace(dir *folder, base string, create func() error) error 
 
 func (u *unpacker) placeFolder(dir *folder, base string, entry *tar.Header) error {
 	attributes := keptAttributes(entry)
+	if u.heldBytes += xattrBytes(attributes); u.heldBytes > mostHeldBytes {
+		return errors.New("the extended attributes of a layer's folders pass 64 MiB: build the image without them")
+	}
 	if child := dir.children[base]; child != nil {
 		child.attributes = attributes
 		return u.makeDir(child)

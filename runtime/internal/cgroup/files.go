@@ -13,9 +13,14 @@ import (
 
 // readFile returns "" for a file that cannot be read.
 func readFile(path string) string {
+	content, _ := readOrFail(path)
+	return content
+}
+
+func readOrFail(path string) (string, error) {
 	fd, err := unix.Open(path, unix.O_RDONLY|unix.O_CLOEXEC, 0)
 	if err != nil {
-		return ""
+		return "", err
 	}
 	defer unix.Close(fd)
 	var (
@@ -28,7 +33,7 @@ func readFile(path string) string {
 			continue
 		}
 		if size <= 0 {
-			return content.String()
+			return content.String(), err
 		}
 		content.Write(buffer[:size])
 	}

@@ -90,11 +90,16 @@ func killEach(dir string) {
 	}
 }
 
+// empty is false for a group that cannot be read, as when this process has run out of descriptors.
 func empty(dir string) bool {
-	if events := readFile(dir + "/cgroup.events"); events != "" {
-		return field(events, "populated") == 0
+	gone := func(err error) bool { return errors.Is(err, unix.ENOENT) || errors.Is(err, unix.ENODEV) }
+	if events, err := readOrFail(dir + "/cgroup.events"); !gone(err) {
+		return err == nil && field(events, "populated") == 0
 	}
-	return !slices.ContainsFunc(tree(dir), func(group string) bool { return readFile(group+"/tasks") != "" })
+	return !slices.ContainsFunc(tree(dir), func(group string) bool {
+		tasks, err := readOrFail(group + "/tasks")
+		return tasks != "" || err != nil && !gone(err)
+	})
 }
 
 func freeze(dir string, limit time.Duration) error {

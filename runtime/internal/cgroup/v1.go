@@ -17,8 +17,8 @@ import (
 type v1 struct {
 	subsystems []cgroup1.Subsystem
 	// paths holds this process's group for each controller, from the root of its mount.
-	paths      map[cgroup1.Name]string
-	countsSwap bool
+	paths                 map[cgroup1.Name]string
+	countsSwap, countsTCP bool
 }
 
 func findV1() (*Host, error) {
@@ -72,6 +72,7 @@ func findV1() (*Host, error) {
 		h.Missing["cpus"] = "the kernel has no CPU quotas: use one built with CONFIG_CFS_BANDWIDTH"
 	}
 	version.countsSwap = exists(h.bases[memoryController] + "/memory.memsw.limit_in_bytes")
+	version.countsTCP = exists(h.bases[memoryController] + "/memory.kmem.tcp.limit_in_bytes")
 	return h, nil
 }
 
@@ -82,6 +83,10 @@ func (v *v1) create(g *Group) error {
 		resources.Memory = &specs.LinuxMemory{Limit: &memory, Swappiness: new(uint64(0))}
 		if v.countsSwap {
 			resources.Memory = &specs.LinuxMemory{Limit: &memory, Swap: &memory}
+		}
+		// v1 counts TCP's buffers apart, and only once they have a limit.
+		if v.countsTCP {
+			resources.Memory.KernelTCP = &memory
 		}
 	}
 	if g.limits.Pids != 0 {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"os"
+	"runtime"
 	"slices"
 
 	_ "github.com/opencontainers/cgroups/devices" // libcontainer refuses to start without its device rules
@@ -42,6 +43,9 @@ type Container struct {
 // Init never returns in a process that libcontainer started to set up a container.
 func Init() {
 	if len(os.Args) > 1 && os.Args[1] == "init" && os.Getenv("_LIBCONTAINER_INITPIPE") != "" {
+		// Without this it would wait for ever if hutch died before letting it go on. libcontainer keeps the setting.
+		runtime.LockOSThread()
+		_ = unix.Prctl(unix.PR_SET_PDEATHSIG, uintptr(unix.SIGKILL), 0, 0, 0)
 		libcontainer.Init()
 	}
 }

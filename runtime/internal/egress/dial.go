@@ -36,6 +36,13 @@ func hostNetwork() outside {
 
 // connect is the only way out. It dials the very addresses that were checked, so a name whose answer changes gains nothing.
 func (r *Relay) connect(ctx context.Context, to endpoint) (net.Conn, error) {
+	select {
+	case r.dials <- struct{}{}:
+		defer func() { <-r.dials }()
+	default:
+		r.denied.add(tooManyName)
+		return nil, fmt.Errorf("%w: %d are being made, and $%s allows no more", errRefused, cap(r.dials), connectionsVariable)
+	}
 	addresses, err := r.permittedAddresses(ctx, to)
 	if err != nil {
 		return nil, err

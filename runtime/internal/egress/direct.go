@@ -5,7 +5,12 @@ import (
 	"net"
 	"net/netip"
 	"strings"
+
+	"github.com/hutch/hutch/runtime/job"
 )
+
+// listenersPerSlot ties the descriptors that stand-ins hold to the limit on connections.
+const listenersPerSlot = 4
 
 // listenFunc makes a TCP listener inside the sandbox.
 type listenFunc = func(address string) (net.Listener, error)
@@ -67,6 +72,9 @@ func (r *Relay) Serve(listen listenFunc) error {
 
 // openStandIn relays whatever connects to at, in any protocol.
 func (r *Relay) openStandIn(listen listenFunc, at netip.AddrPort, to endpoint) error {
+	if most := listenersPerSlot * cap(r.slots); r.listeners.Add(1) > int64(most) {
+		return job.Invalid("bad_field", "allow_hosts names more than %d hosts and ports: use a wildcard, or raise $%s", most, connectionsVariable)
+	}
 	listener, err := listen(at.String())
 	if err != nil {
 		return fmt.Errorf("open a relay to %s for allow_hosts: %w", to, err)

@@ -13,6 +13,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"github.com/hutch/hutch/runtime/job"
 )
@@ -32,6 +33,10 @@ type Relay struct {
 	denied  denials
 	// slots holds a token for each open connection.
 	slots chan struct{}
+	// dials holds one for each dial, which may outlast the connection that asked for it.
+	dials chan struct{}
+	// listeners counts those of the stand-ins.
+	listeners atomic.Int64
 
 	ctx     context.Context // Ends with the Relay, and closes every socket that it has.
 	cancel  context.CancelFunc
@@ -55,7 +60,7 @@ func New(allow []string) (*Relay, error) {
 			return nil, job.Invalid("bad_setting", "$%s is %q: it must be a whole number above 0", connectionsVariable, setting)
 		}
 	}
-	r := &Relay{list: list, outside: hostNetwork(), slots: make(chan struct{}, connections)}
+	r := &Relay{list: list, outside: hostNetwork(), slots: make(chan struct{}, connections), dials: make(chan struct{}, connections)}
 	r.ctx, r.cancel = context.WithCancel(context.Background())
 	r.planStandIns()
 	return r, nil

@@ -37,16 +37,18 @@ func (t *template) runCases(ctx context.Context, o *order, result *job.Result) (
 	if err := errors.Join(builder.endProcesses(), builder.guest.Stop(), builder.root.Seal()); err != nil {
 		return err
 	}
-	outputLeft := max(casesOutput, 2*o.Limits.Output)
+	own, outputLeft := *o, max(casesOutput, 2*o.Limits.Output)
+	defer func() { o.begun = own.begun }()
 	for index, each := range o.Cases {
-		limit := min(o.Limits.Output, max(outputLeft/2, leastOutput))
-		outcome, err := t.runCase(ctx, o, builder, p, each, limit)
+		own.Limits.Output = min(o.Limits.Output, max(outputLeft/2, leastOutput))
+		outcome, err := t.runCase(ctx, &own, builder, p, each)
 		if errors.Is(err, ctx.Err()) && err != nil {
 			return recordError(result, err)
 		} else if err != nil {
 			return err
 		}
 		outputLeft -= job.Size(len(outcome.Stdout) + len(outcome.Stderr) + len(outcome.StdoutBase64) + len(outcome.StderrBase64))
+		own.Collect = spend(own.Collect, outcome.Files)
 		addCase(result, index, outcome)
 		if outcome.Status == job.Cancelled || o.StopOnFailure && !outcome.Success {
 			break
@@ -55,23 +57,21 @@ func (t *template) runCases(ctx context.Context, o *order, result *job.Result) (
 	return nil
 }
 
-func (t *template) runCase(ctx context.Context, o *order, builder *Sandbox, p program, each job.Case, output job.Size) (job.Result, error) {
-	result, own := job.NewResult(nil, job.OK), *o
-	own.Limits.Output = output
-	defer func() { o.begun = own.begun }()
-	s, err := t.open(&own, builder.root)
+func (t *template) runCase(ctx context.Context, o *order, builder *Sandbox, p program, each job.Case) (job.Result, error) {
+	result := job.NewResult(nil, job.OK)
+	s, err := t.open(o, builder.root)
 	if err != nil {
 		return result, err
 	}
-	step := p.task(&own)
+	step := p.task(o)
 	step.argv, step.stdin, step.stdout, step.stderr = slices.Concat(step.argv, each.Args), strings.NewReader(each.Stdin), nil, nil
 	var answer *comparison
 	if each.ExpectedStdout != nil {
 		answer = newComparison(o.Compare, *each.ExpectedStdout)
 		step.stdout = answer
 	}
-	if err = s.describe(&own, &result); err == nil {
-		err = s.tracked(ctx, &own, p.written, &result, func() error { return s.runTask(ctx, &own, step, &result) })
+	if err = s.describe(o, &result); err == nil {
+		err = s.tracked(ctx, o, p.written, &result, func() error { return s.runTask(ctx, o, step, &result) })
 	}
 	if err = errors.Join(err, t.release(s)); err == nil && result.Success && answer != nil && !answer.matches() {
 		result.Status, result.Success, result.Reason = job.Failed, false, "wrong_answer"
@@ -79,6 +79,20 @@ func (t *template) runCase(ctx context.Context, o *order, builder *Sandbox, p pr
 	}
 	result.Passed = new(result.Success)
 	return result, err
+}
+
+// spend returns what is left of the limits on collecting, which all cases share.
+func spend(c job.Collect, files []job.File) job.Collect {
+	c.MaxFiles = max(c.MaxFiles-len(files), 0)
+	for _, file := range files {
+		if file.Content != nil {
+			c.MaxInline = max(c.MaxInline-job.Size(len(*file.Content)), 0)
+		}
+		if file.SHA256 != "" {
+			c.MaxTotalSize = max(c.MaxTotalSize-job.Size(file.Size), 0)
+		}
+	}
+	return c
 }
 
 // addCase gives the whole the status of the first case that did not pass, and the sum of the costs.

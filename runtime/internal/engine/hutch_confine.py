@@ -20,12 +20,13 @@ NAMESPACES = 5
 LONGEST_MESSAGE = 128 << 10
 
 
-def send(events: _socket.socket, kind: int, value: int = 0, stage: int = 0, descriptor: int | None = None) -> None:
+def send(events: _socket.socket, kind: int, value: int = 0, stage: int = 0, descriptor: int | None = None) -> bool:
     rights = [] if descriptor is None else [(_socket.SOL_SOCKET, _socket.SCM_RIGHTS, struct.pack("i", descriptor))]
-    try:  # noqa: SIM105 - contextlib would be one more module in every job.
+    try:
         events.sendmsg([struct.pack("iii", kind, value, stage)], rights)
     except OSError:
-        pass  # The host has given the job up.
+        return False
+    return True
 
 
 def receive(source: _socket.socket) -> tuple[bytes, list[int]]:
@@ -95,7 +96,8 @@ class Confinement:
         except OSError as error:
             send(events, FAILED, error.errno or 0, STAGE_FORK)
             os._exit(127)
-        send(events, READY, descriptor=listener)
+        if not send(events, READY, descriptor=listener) and not (send(events, READY, listener) and events.recv(1)):
+            os._exit(127)
 
 
 def await_job(events: _socket.socket) -> tuple[list[str], list[str]]:

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/hutch/hutch/runtime/internal/policy"
 	"github.com/hutch/hutch/runtime/job"
 )
 
@@ -15,7 +16,7 @@ func (s *Sandbox) checkFixed(j job.Job) error {
 		differs bool
 	}{
 		{"image", j.Image != "" && j.Image != o.Image},
-		{"mounts", len(j.Mounts) > 0 && !slices.Equal(j.Mounts, o.Mounts)},
+		{"mounts", len(j.Mounts) > 0 && !slices.Equal(policy.ResolveMounts(j.Mounts), policy.ResolveMounts(o.Mounts))},
 		{"allow_hosts", len(j.AllowHosts) > 0 && !slices.Equal(j.AllowHosts, o.AllowHosts)},
 		{"seccomp", j.Seccomp != "" && j.Seccomp != o.Seccomp},
 		{"limits.memory", j.Limits.Memory != 0 && j.Limits.Memory != o.Limits.Memory},

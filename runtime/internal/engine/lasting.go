@@ -14,7 +14,7 @@ import (
 type Keep struct {
 	// Dir holds the sandbox's files and baselines, so that they outlive the process. With "" they do not.
 	Dir string
-	// Resume starts again on the files in Dir, without inputs or setup.
+	// Resume starts again on the files in Dir, without inputs or setup. The sources of mounts must have no links.
 	Resume bool
 	// ImageDigest, if set, stands for the Job's image, whose name may have moved on.
 	ImageDigest string

@@ -40,7 +40,7 @@ func (s *Sandbox) attach(mount job.Mount) error {
 		return err
 	}
 	how := unix.OpenHow{Flags: unix.O_PATH | unix.O_CLOEXEC}
-	if o.pathsChecked {
+	if o.pathsChecked || s.keep != nil && s.keep.Resume {
 		how.Resolve = unix.RESOLVE_NO_SYMLINKS
 	}
 	fd, err := unix.Openat2(unix.AT_FDCWD, absolute, &how)

@@ -147,20 +147,23 @@ func (o *output) pump(buffer []byte) bool {
 	if !errors.Is(err, os.ErrDeadlineExceeded) || o.pipe.SetReadDeadline(time.Time{}) != nil {
 		return false
 	}
-	// Only what is in the pipe now is the step's: a process that lives on may never stop printing.
-	waiting := 0
-	if raw, err := o.pipe.SyscallConn(); err == nil {
-		_ = raw.Control(func(fd uintptr) { waiting, _ = unix.IoctlGetInt(int(fd), unix.TIOCINQ) })
+	raw, err := o.pipe.SyscallConn()
+	if err != nil {
+		return false
 	}
-	// The job can open the pipe too, and take those bytes first.
-	for ; waiting > 0; _ = o.pipe.SetReadDeadline(time.Time{}) {
-		_ = o.pipe.SetReadDeadline(time.Now().Add(stalledReaderGrace))
-		size, err := o.pipe.Read(buffer[:min(waiting, len(buffer))])
-		_, _ = o.Write(buffer[:size])
-		if waiting -= size; err != nil {
-			waiting = 0
+	_ = raw.Control(func(fd uintptr) {
+		// Only what is in the pipe now is the step's: a process that lives on may never stop printing.
+		waiting, _ := unix.IoctlGetInt(int(fd), unix.TIOCINQ)
+		for waiting > 0 {
+			// This does not wait, since the job can open the pipe too and take those bytes first.
+			size, _ := unix.Read(int(fd), buffer[:min(waiting, len(buffer))])
+			if size <= 0 {
+				return
+			}
+			_, _ = o.Write(buffer[:size])
+			waiting -= size
 		}
-	}
+	})
 	return true
 }
 

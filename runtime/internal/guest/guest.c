@@ -26,7 +26,7 @@ static struct {
 	int events;
 } steps[MAX_STEPS];
 
-void hutch_send_event(int socket, struct event event, int fd, const uint64_t *pass)
+int hutch_send_event(int socket, struct event event, int fd, const uint64_t *pass)
 {
 	_Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof fd)] = {0};
 	struct iovec body = {&event, sizeof event};
@@ -38,7 +38,7 @@ void hutch_send_event(int socket, struct event event, int fd, const uint64_t *pa
 		*header = (struct cmsghdr){.cmsg_len = CMSG_LEN(sizeof fd), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS};
 		memcpy(CMSG_DATA(header), &fd, sizeof fd);
 	}
-	syscall(SYS_sendmsg, socket, &message, MSG_NOSIGNAL | MSG_DONTWAIT, pass ? pass[0] : 0, pass ? pass[1] : 0);
+	return syscall(SYS_sendmsg, socket, &message, MSG_NOSIGNAL | MSG_DONTWAIT, pass ? pass[0] : 0, pass ? pass[1] : 0) < 0;
 }
 
 char *hutch_map_details(const struct request *request, long *size)

@@ -12,7 +12,7 @@ struct request {
 };
 
 // Sends one event, with a descriptor unless fd is -1. pass may be NULL; see passRule in spawn.go.
-void hutch_send_event(int socket, struct event event, int fd, const uint64_t *pass);
+int hutch_send_event(int socket, struct event event, int fd, const uint64_t *pass);
 // Maps the request's details, or returns NULL.
 char *hutch_map_details(const struct request *request, long *size);
 // Returns the string at *cursor, and moves past it.

@@ -93,7 +93,7 @@ func passRule(pass [16]byte) []byte {
 	const (
 		load, jumpIfEqual                        = unix.BPF_LD | unix.BPF_W | unix.BPF_ABS, unix.BPF_JMP | unix.BPF_JEQ | unix.BPF_K
 		numberOffset, archOffset, fourthArgument = 0, 4, 40
-		length                                   = 15
+		length                                   = 16
 	)
 	arch := uint32(unix.AUDIT_ARCH_X86_64)
 	if runtime.GOARCH == "arm64" {
@@ -106,7 +106,8 @@ func passRule(pass [16]byte) []byte {
 	rule = append(rule, unix.SockFilter{Code: load, K: archOffset})
 	require(arch)
 	rule = append(rule, unix.SockFilter{Code: load, K: numberOffset},
-		unix.SockFilter{Code: jumpIfEqual, K: unix.SYS_SENDMSG, Jt: 2},
+		unix.SockFilter{Code: jumpIfEqual, K: unix.SYS_SENDMSG, Jt: 3},
+		unix.SockFilter{Code: jumpIfEqual, K: unix.SYS_RECVMSG, Jt: 2},
 		unix.SockFilter{Code: jumpIfEqual, K: unix.SYS_EXECVE, Jt: 1})
 	require(unix.SYS_EXIT_GROUP)
 	for offset := 0; offset < len(pass); offset += 4 {
@@ -121,6 +122,9 @@ func passRule(pass [16]byte) []byte {
 func Await(events *Socket) (*Process, error) {
 	process := &Process{Exited: make(chan struct{}), events: events}
 	first, err := events.receive(time.Now().Add(answerTime))
+	if err == nil && first.kind == eventReady && first.file == nil && first.value > 0 {
+		first.file, err = takeListener(events, first)
+	}
 	if err == nil && first.kind == eventReady {
 		process.PID, process.Listener = first.sender, first.file
 		go process.follow()
@@ -139,6 +143,24 @@ func Await(events *Socket) (*Process, error) {
 	}
 	close(process.Exited)
 	return process, nil
+}
+
+// takeListener fetches a listener that its process could not pass, and lets that go on.
+func takeListener(events *Socket, ready event) (*os.File, error) {
+	pidfd, err := unix.PidfdOpen(ready.sender, 0)
+	if err != nil {
+		return nil, os.NewSyscallError("pidfd_open", err)
+	}
+	defer unix.Close(pidfd)
+	fd, err := unix.PidfdGetfd(pidfd, int(ready.value), 0)
+	if err != nil {
+		return nil, fmt.Errorf("take a step's seccomp listener, since other jobs hold too many descriptors in flight: %w", err)
+	}
+	listener := os.NewFile(uintptr(fd), "seccomp listener")
+	if err := events.Send([]byte{1}, nil); err != nil {
+		return nil, errors.Join(err, listener.Close())
+	}
+	return listener, nil
 }
 
 // Send sends a message to a process that waits on its event socket.

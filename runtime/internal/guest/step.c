@@ -12,6 +12,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
+#include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -39,8 +40,9 @@ static int join_cgroups(const int *files, int count)
 		if (write(files[i], "0", 1) != 1)
 			return -1;
 	// When the host runs short, the kernel should pick a job before hutch or its neighbours.
-	int score = open("/proc/self/oom_score_adj", O_WRONLY | O_CLOEXEC);
-	if (score < 0 || write(score, "1000", 4) != 4)
+	// Unless the process is dumpable, that file may belong to the host's root. Its capabilities keep jobs out meanwhile.
+	int score = prctl(PR_SET_DUMPABLE, 1) ? -1 : open("/proc/self/oom_score_adj", O_WRONLY | O_CLOEXEC);
+	if (score < 0 || write(score, "1000", 4) != 4 || prctl(PR_SET_DUMPABLE, 0))
 		return -1;
 	// After joining, so that the job sees its own group as the root.
 	return unshare(CLONE_NEWCGROUP);
@@ -94,6 +96,19 @@ static const char *find_program(const char *name, char **environment)
 	return NULL;
 }
 
+// Descriptors in flight count against a uid that all sandboxes share, so any job can make passing one fail. The host then
+// takes the listener itself, and says when it has.
+static int announce(int events, int listener, const uint64_t *pass)
+{
+	if (!hutch_send_event(events, (struct event){EVENT_READY, 0, 0}, listener, pass))
+		return 0;
+	char taken;
+	struct iovec body = {&taken, 1};
+	struct msghdr message = {.msg_iov = &body, .msg_iovlen = 1};
+	return errno != ETOOMANYREFS || hutch_send_event(events, (struct event){EVENT_READY, listener, 0}, -1, pass) ||
+	       syscall(SYS_recvmsg, events, &message, 0, pass[0], pass[1]) != 1;
+}
+
 _Noreturn void hutch_become_step(const struct request *request)
 {
 	long size;
@@ -127,7 +142,8 @@ _Noreturn void hutch_become_step(const struct request *request)
 		fail(request, STAGE_FILTER, NULL);
 
 	// From here every call must carry the pass. Exec closes every descriptor but the streams, the listener too.
-	hutch_send_event(request->events, (struct event){EVENT_READY, 0, 0}, step->wants_listener ? listener : -1, step->pass);
+	if (announce(request->events, step->wants_listener ? listener : -1, step->pass))
+		fail(request, STAGE_FILTER, step->pass);
 	syscall(SYS_execve, program, argv, environment, step->pass[0], step->pass[1]);
 	fail(request, STAGE_EXEC, step->pass);
 }

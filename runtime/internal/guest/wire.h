@@ -17,7 +17,7 @@ enum event_kind { EVENT_READY = 1, EVENT_FAILED, EVENT_EXITED };
 
 struct event {
 	int32_t kind;
-	int32_t value; // errno, or a wait status
+	int32_t value; // errno, a wait status, or with EVENT_READY the number of a listener that could not be passed
 	int32_t stage; // an enum spawn_stage, or the index of a mount action
 };
 

@@ -67,6 +67,7 @@ func (p *Policy) Check(j job.Job) error {
 		atMost("collect.max_total_size", j.Collect.MaxTotalSize, p.Collect.MaxTotalSize),
 		atMost("collect.max_files", j.Collect.MaxFiles, p.Collect.MaxFiles),
 		atMost("collect.max_inline", j.Collect.MaxInline, p.Collect.MaxInline),
+		atMost("the number of cases", len(j.Cases), p.Cases),
 		listed("image", j.Image, p.Images),
 		listed("user", j.User, p.Users),
 		listed("workspace", j.Collect.Workspace, p.Workspaces),

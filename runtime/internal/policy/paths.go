@@ -16,6 +16,9 @@ func CheckPaths(j job.Job, allowed []string) (job.Job, error) {
 	if isProfileFile(j.Seccomp) {
 		named = append(named, j.Seccomp)
 	}
+	if len(named) > 0 {
+		allowed = anchored(allowed, allowed)
+	}
 	for _, path := range named {
 		if !within(path, allowed) {
 			return j, job.Invalid("path_not_allowed", "the host path %q is outside every --allow-path: the operator can allow it with --allow-path DIR", path)
@@ -43,7 +46,7 @@ func (p *Policy) checkHostPaths(j job.Job) error {
 		}
 	}
 	for _, mount := range j.Mounts {
-		if mount.Writable && !within(mount.Source, p.WritablePaths) {
+		if mount.Writable && !within(mount.Source, anchored(p.WritablePaths, p.WritablePaths)) {
 			return notAllowed("writable mount of", mount.Source, p.WritablePaths)
 		}
 	}
@@ -51,7 +54,7 @@ func (p *Policy) checkHostPaths(j job.Job) error {
 }
 
 func (p *Policy) checkReadable(path string) error {
-	if readable := slices.Concat(p.Paths, p.WritablePaths); p.LimitsPaths() && !within(path, readable) {
+	if readable := slices.Concat(p.Paths, p.WritablePaths); p.LimitsPaths() && !within(path, anchored(readable, p.WritablePaths)) {
 		return notAllowed("host path", path, readable)
 	}
 	return nil
@@ -88,7 +91,7 @@ func sources(j job.Job) []string {
 }
 
 func resolveHostPaths(j job.Job) job.Job {
-	j.Files, j.Mounts = slices.Clone(j.Files), slices.Clone(j.Mounts)
+	j.Files, j.Mounts = slices.Clone(j.Files), ResolveMounts(j.Mounts)
 	for i, input := range j.Files {
 		if input.Source == "" {
 			continue
@@ -98,13 +101,19 @@ func resolveHostPaths(j job.Job) job.Job {
 		}
 		j.Files[i].Source = resolve(input.Source)
 	}
-	for i, mount := range j.Mounts {
-		j.Mounts[i].Source = resolve(mount.Source)
-	}
 	if isProfileFile(j.Seccomp) {
 		j.Seccomp = resolve(j.Seccomp)
 	}
 	return j
+}
+
+// ResolveMounts returns the mounts with sources that are absolute and have no links.
+func ResolveMounts(mounts []job.Mount) []job.Mount {
+	mounts = slices.Clone(mounts)
+	for i, mount := range mounts {
+		mounts[i].Source = resolve(mount.Source)
+	}
+	return mounts
 }
 
 // resolve returns an absolute path without links. What does not exist is kept as it is written, so that a refusal

@@ -32,6 +32,7 @@ type Policy struct {
 	Limits  job.Limits   `json:"limits"`
 	Collect collectCaps  `json:"collect"`
 	TTL     job.Duration `json:"ttl"`
+	Cases   int          `json:"cases"`
 
 	Images     []string `json:"images"`
 	Seccomp    []string `json:"seccomp"`
@@ -78,7 +79,7 @@ func read(path string) (*Policy, error) {
 func decode(data []byte) (*Policy, error) {
 	// A written 0 must not pass for a missing ceiling, which allows anything.
 	const unset = math.MinInt32
-	p := Policy{Limits: job.Limits{CPUs: unset, Pids: unset}, Collect: collectCaps{MaxFiles: unset}}
+	p := Policy{Limits: job.Limits{CPUs: unset, Pids: unset}, Collect: collectCaps{MaxFiles: unset}, Cases: unset}
 	problem := strictjson.Decode(data, &p)
 	// A newer format is the likelier cause of a field that is not known.
 	if p.Version > formatVersion {
@@ -89,7 +90,7 @@ func decode(data []byte) (*Policy, error) {
 	}
 	err := cmp.Or(
 		settle("limits.cpus", &p.Limits.CPUs, unset), settle("limits.pids", &p.Limits.Pids, unset),
-		settle("collect.max_files", &p.Collect.MaxFiles, unset),
+		settle("collect.max_files", &p.Collect.MaxFiles, unset), settle("cases", &p.Cases, unset),
 	)
 	return &p, cmp.Or(err, p.validate())
 }

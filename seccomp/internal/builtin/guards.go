@@ -31,6 +31,9 @@ func Guards() rule.Table {
 	t.Add([]string{"seccomp"}, rule.New(rule.Denied, rule.Bits(1, listener, listener)))
 	// The kernel lets a process set the limits of any other with its ids, and root has the guest's.
 	t.Add([]string{"prlimit64"}, rule.New(rule.Denied, rule.Int(0, guest), rule.Condition{Index: 2, Op: rule.NotEqual}))
+	// At a limit of 0, unlike 1, each crash would run the host's core_pattern program. Callers are told that it worked.
+	t.Add([]string{"setrlimit"}, decline(0, rule.Int(0, unix.RLIMIT_CORE)))
+	t.Add([]string{"prlimit64"}, decline(0, rule.Int(1, unix.RLIMIT_CORE), rule.Condition{Index: 2, Op: rule.NotEqual}))
 	return t
 }
 

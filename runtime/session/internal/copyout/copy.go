@@ -25,6 +25,7 @@ const (
 
 type copier struct {
 	ctx             context.Context
+	check           func(*os.File) error
 	budget, written int64
 	names           int
 	skipped         int
@@ -32,8 +33,9 @@ type copier struct {
 }
 
 // Copy copies a file or folder below root to the host as cp -r does: into target if that is a folder, and else as target.
-// A source that ends in "/." stands for the folder's content. Copy stops before it has written more than budget bytes.
-func Copy(ctx context.Context, root *os.File, source, target string, budget int64) (warnings []string, err error) {
+// A source that ends in "/." stands for the folder's content. Copy stops before it has written more than budget bytes,
+// and skips a file for which check returns an error.
+func Copy(ctx context.Context, root *os.File, source, target string, budget int64, check func(*os.File) error) (warnings []string, err error) {
 	e, err := find(root, source)
 	if err != nil {
 		return nil, err
@@ -48,7 +50,7 @@ func Copy(ctx context.Context, root *os.File, source, target string, budget int6
 		return nil, job.Invalid("file_missing", "cannot write to %q: %v: make that folder first", folder, err)
 	}
 	defer unix.Close(to)
-	c := copier{ctx: ctx, budget: budget}
+	c := copier{ctx: ctx, check: check, budget: budget}
 	err = c.copy(e, to, name, -1)
 	if c.skipped > mostWarnings {
 		c.warnings = append(c.warnings, fmt.Sprintf("skipped %d more", c.skipped-mostWarnings))
@@ -72,7 +74,7 @@ func (c *copier) copy(e entry, to int, name string, depth int) error {
 	case c.ctx.Err() != nil:
 		return c.ctx.Err()
 	case e.is(unix.S_IFREG):
-		return c.file(e, to, name)
+		return c.file(e, to, name, depth)
 	case e.is(unix.S_IFLNK):
 		return c.link(e, to, name, depth)
 	case !e.is(unix.S_IFDIR):
@@ -133,7 +135,7 @@ func (c *copier) folder(e entry, parent int, name string, depth int) error {
 	return nil
 }
 
-func (c *copier) file(e entry, to int, name string) error {
+func (c *copier) file(e entry, to int, name string, depth int) error {
 	if err := c.charge(e); err != nil {
 		return err
 	}
@@ -142,6 +144,12 @@ func (c *copier) file(e entry, to int, name string) error {
 		return err
 	}
 	defer from.Close()
+	if err := c.check(from); err != nil && depth < 0 {
+		return err
+	} else if err != nil {
+		c.skip(e, err.Error())
+		return nil
+	}
 	return failedWrite(e, dirfd.PutFile(to, name, e.stat.Mode&0o755|0o600, func(file *os.File) error {
 		return dirfd.Copy(c.ctx, file, from, e.stat.Size)
 	}))

@@ -1,11 +1,15 @@
 package supervisor
 
 import (
+	"context"
 	"io"
+	"math"
 	"os"
 	"path"
 	"strings"
 
+	"github.com/hutch/hutch/internal/dirfd"
+	"github.com/hutch/hutch/runtime/internal/clamd"
 	"github.com/hutch/hutch/runtime/internal/engine"
 	"github.com/hutch/hutch/runtime/job"
 	"github.com/hutch/hutch/runtime/session/internal/copyout"
@@ -25,7 +29,7 @@ func (s *supervisor) get(c *client, request wire.Request) (reply wire.Reply, err
 	// Hard links let a small disk hold a great many copies of one file.
 	budget := int64(max(j.Limits.Disk, j.Collect.MaxTotalSize))
 	err = s.reach(c, request.Path, (*engine.Sandbox).Salvage, func(root *os.File, inside string) (err error) {
-		reply.Warnings, err = copyout.Copy(c.ctx, root, inside, request.Target, budget)
+		reply.Warnings, err = copyout.Copy(c.ctx, root, inside, request.Target, budget, s.scanner(c, request))
 		return err
 	})
 	return reply, err
@@ -37,8 +41,15 @@ func (s *supervisor) read(c *client, request wire.Request) (reply wire.Reply, er
 	}
 	var file *os.File
 	err = s.reach(c, request.Path, (*engine.Sandbox).Frozen, func(root *os.File, inside string) (err error) {
-		file, reply.Size, err = copyout.Open(root, inside)
-		return err
+		if file, reply.Size, err = copyout.Open(root, inside); err != nil {
+			return err
+		}
+		if s.options(request).Clamd != "" {
+			if file, err = snapshot(c.ctx, file, reply.Size, s.folder.Path("files")); err != nil {
+				return err
+			}
+		}
+		return s.scanner(c, request)(file)
 	})
 	s.endTurn()
 	if file != nil {
@@ -51,8 +62,39 @@ func (s *supervisor) read(c *client, request wire.Request) (reply wire.Reply, er
 	if request.Limit != nil {
 		wanted = min(wanted, *request.Limit)
 	}
-	_, err = io.Copy(outputStream{c, wire.KindStdout}, io.LimitReader(file, wanted))
+	_, err = io.Copy(outputStream{c, wire.KindStdout}, io.NewSectionReader(file, 0, wanted))
 	return reply, err
+}
+
+// snapshot takes over a file and returns a copy, which no process in the session can change after its scan.
+func snapshot(ctx context.Context, file *os.File, size int64, dir string) (*os.File, error) {
+	defer file.Close()
+	copied, err := dirfd.Scratch(dir)
+	if err != nil {
+		return nil, err
+	}
+	return copied, dirfd.Copy(ctx, copied, file, size)
+}
+
+// scanner returns a function that refuses a file unless it is clean, or no clamd was asked for.
+func (s *supervisor) scanner(c *client, request wire.Request) func(*os.File) error {
+	address := s.options(request).Clamd
+	if address == "" {
+		return func(*os.File) error { return nil }
+	}
+	client, unusable := clamd.New(address)
+	return func(file *os.File) error {
+		if unusable != nil {
+			return unusable
+		}
+		switch signature, err := client.Scan(c.ctx, io.NewSectionReader(file, 0, math.MaxInt64)); {
+		case err != nil:
+			return job.Invalid("not_scanned", "the file was not scanned, and so is not released: %v", err)
+		case signature != "":
+			return job.Invalid("infected", "the file is infected with %s, and is not released", signature)
+		}
+		return nil
+	}
 }
 
 // reach calls use with the root of the sandbox's files and an absolute path, while nothing runs.

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/hutch/hutch/runtime/internal/engine"
+	"github.com/hutch/hutch/runtime/internal/policy"
 	"github.com/hutch/hutch/runtime/job"
 	"github.com/hutch/hutch/runtime/session/internal/store"
 	"github.com/hutch/hutch/runtime/session/internal/wire"
@@ -42,7 +43,8 @@ func (s *supervisor) create(c *client, request wire.Request) (reply wire.Reply, 
 		return reply, err
 	}
 	j := request.Job
-	j.SessionID = s.folder.ID
+	// A source is opened again at each restart, by when a job may have put a link in its way.
+	j.SessionID, j.Mounts = s.folder.ID, policy.ResolveMounts(j.Mounts)
 	sandbox, result, err := engine.Start(c.ctx, j, options, keep)
 	if s.sandbox = sandbox; sandbox == nil {
 		return wire.Reply{Result: &result}, err
