@@ -188,6 +188,9 @@ func (o *order) limits() cgroup.Limits {
 	return cgroup.Limits{Memory: int64(o.Limits.Memory), CPUs: o.Limits.CPUs, Pids: o.Limits.Pids}
 }
 
+// needsDisk reports whether the scratch is too large to be held in memory.
+func (o *order) needsDisk() bool { return o.Limits.Disk > o.Limits.Memory/2 }
+
 // sharedMemory is the size of /dev/shm. With a scratch of at most half, no tmpfs can leave the job without memory.
 func (o *order) sharedMemory() int64 { return int64(o.Limits.Memory / 4) }
 

@@ -88,7 +88,7 @@ func (s *Sandbox) mountRoot(base *overlay.Root) (err error) {
 	scratch := overlay.Scratch{Bytes: int64(o.Limits.Disk)}
 	if s.keep != nil && s.keep.Dir != "" {
 		scratch.Dir, scratch.Keep = s.keep.Dir, true
-	} else if o.Limits.Disk > o.Limits.Memory/2 {
+	} else if o.needsDisk() {
 		scratch.Dir = s.foundation.dir.path
 	}
 	if why := scratch.Unenforceable(); why != "" {

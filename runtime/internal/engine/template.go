@@ -26,6 +26,8 @@ type template struct {
 	*foundation
 	owner        *Templates
 	interpreters []*interpreter
+	spare        *spare
+	lastShape    shape
 
 	// The last sandbox is torn down while the next one starts.
 	teardown        sync.WaitGroup
@@ -73,6 +75,15 @@ func (t *template) run(ctx context.Context, o *order, result *job.Result) error 
 
 // open makes a sandbox. If base is not nil, the sandbox starts with what was written there.
 func (t *template) open(o *order, base *overlay.Root) (_ *Sandbox, err error) {
+	s, err := t.empty(o, base)
+	if err != nil {
+		return nil, err
+	}
+	defer s.undo.RunOnError(&err)
+	return s, s.equip()
+}
+
+func (t *template) clone(o *order, base *overlay.Root) (_ *Sandbox, err error) {
 	s := &Sandbox{opening: o, foundation: t.foundation, template: t}
 	defer s.undo.RunOnError(&err)
 	if err := s.mountRoot(base); err != nil {
@@ -88,7 +99,7 @@ func (t *template) open(o *order, base *overlay.Root) (_ *Sandbox, err error) {
 		return nil, err
 	}
 	s.undo.Add(s.guest.Close)
-	return s, s.equip()
+	return s, nil
 }
 
 // release returns once nothing of the job runs any more, and leaves the rest of its sandbox to go meanwhile.
@@ -112,7 +123,7 @@ func (t *template) broken(err error) bool {
 
 func (t *template) Close() error {
 	t.teardown.Wait()
-	failures := []error{t.teardownFailure}
+	failures := []error{t.teardownFailure, t.dropSpare()}
 	for _, each := range t.interpreters {
 		failures = append(failures, each.close())
 	}
