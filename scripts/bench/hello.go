@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"time"
 
@@ -64,7 +65,7 @@ func (h hello) measure(l *lab, commands ...*exec.Cmd) (sample, error) {
 }
 
 func (h hello) cold(l *lab) ([]side, error) {
-	return h.against(l, side{name: "hutch run", run: func() (sample, error) { return h.measure(l, l.hutch("run", h.filename)) }})
+	return h.against(l, side{name: "hutch run", run: func() (sample, error) { return h.measure(l, l.hutch("run", "--cpus", fmt.Sprint(runtime.NumCPU()), h.filename)) }})
 }
 
 func (h hello) inBatch(l *lab) ([]side, error) {
@@ -75,7 +76,7 @@ func (h hello) inBatch(l *lab) ([]side, error) {
 	return h.against(l, side{name: "in an open batch", run: func() (sample, error) {
 		code, _ := h.fresh()
 		return timed(func() error {
-			err := json.NewEncoder(b.jobs).Encode(job.Job{Language: h.language, Code: code})
+			err := json.NewEncoder(b.jobs).Encode(job.Job{Language: h.language, Code: code, Limits: job.Limits{CPUs: float64(runtime.NumCPU())}})
 			if err == nil {
 				_, err = nextPassed(b.results)
 			}
@@ -85,6 +86,7 @@ func (h hello) inBatch(l *lab) ([]side, error) {
 }
 
 // against adds the peers. The target is against hutch's own commands, so that its choice of flags earns it nothing.
+// Every side may use all processors.
 func (h hello) against(l *lab, own side) ([]side, error) {
 	table, err := languages.Load(l.Dir)
 	if err != nil {
@@ -101,7 +103,7 @@ func (h hello) against(l *lab, own side) ([]side, error) {
 	plan, err := language.Plan(languages.Request{
 		Code: h.code, Filename: h.filename, Workdir: peerWorkdir, SourceDir: peerWorkdir, BuildDir: peerWorkdir + "/build",
 		Exists: func(path string) bool { _, err := os.Stat(p.root + path); return err == nil },
-		Memory: 512 << 20, CPUs: 1,
+		Memory: 512 << 20, CPUs: float64(runtime.NumCPU()),
 	})
 	if err != nil {
 		return nil, err

@@ -7,6 +7,7 @@ import (
 	"os"
 	"path"
 	"slices"
+	"strings"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -108,7 +109,8 @@ func (g *Group) Processes() []int { return processesIn(g.dir(freezerController))
 
 // Holds reports whether a process is in the group, in every hierarchy.
 func (g *Group) Holds(pid int) bool {
-	return !slices.ContainsFunc(g.dirs(), func(dir string) bool { return !slices.Contains(processesIn(dir), pid) })
+	// The path begins with a name that no other sandbox has.
+	return strings.Count(readFile(fmt.Sprintf("/proc/%d/cgroup", pid)), "/"+g.path+"\n") == g.host.hierarchies
 }
 
 // Remove deletes the group, and any below it. They must be empty.

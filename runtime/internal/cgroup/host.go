@@ -33,6 +33,8 @@ type Host struct {
 	version version
 	// bases holds the folder for new groups in each controller's hierarchy, or "".
 	bases [controllerCount]string
+	// hierarchies counts those that bases are in.
+	hierarchies int
 	// otherBases are those of the hierarchies that only libcontainer uses.
 	otherBases []string
 }

@@ -51,7 +51,9 @@ func findV1() (*Host, error) {
 				version.subsystems = append(version.subsystems, entry.Subsystem)
 			}
 		}
-		if !isUsed {
+		if isUsed {
+			h.hierarchies++
+		} else {
 			h.otherBases = append(h.otherBases, base)
 		}
 	}

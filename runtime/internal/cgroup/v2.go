@@ -25,7 +25,7 @@ func findV2() (*Host, error) {
 	if parent := filepath.Dir(base); filepath.Base(parent) == slice {
 		version.lasting = parent
 	}
-	h := &Host{Version: "v2", Missing: map[string]string{}, version: version}
+	h := &Host{Version: "v2", Missing: map[string]string{}, version: version, hierarchies: 1}
 	for c := range h.bases {
 		h.bases[c] = base
 	}

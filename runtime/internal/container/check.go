@@ -3,13 +3,12 @@ package container
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"slices"
 	"strconv"
 	"strings"
 	"sync"
-
-	"golang.org/x/sys/unix"
 
 	"github.com/hutch/hutch/internal/host"
 )
@@ -19,64 +18,97 @@ import (
 // PrivateNamespaces are those that a clone has for itself. The pid namespace comes first.
 var PrivateNamespaces = []string{"pid", "mnt", "net", "ipc", "uts"}
 
-// coveredPaths are the masked and read-only paths that this kernel has.
-var coveredPaths = sync.OnceValue(func() []string {
-	return slices.DeleteFunc(slices.Concat(maskedPaths, readOnlyPaths), func(path string) bool {
+// absentPaths are the masked and read-only paths that this kernel lacks.
+var absentPaths = sync.OnceValue(func() map[string]bool {
+	absent := map[string]bool{}
+	for _, path := range slices.Concat(maskedPaths, readOnlyPaths) {
 		_, err := os.Lstat(path)
-		return err != nil
-	})
+		absent[path] = err != nil
+	}
+	return absent
 })
 
-func checkClone(template, clone int) error {
-	for _, name := range PrivateNamespaces {
-		same, err := sameNamespace(name, template, clone)
-		if err != nil {
-			return err
-		}
-		if same {
-			return fmt.Errorf("it shares the template's %s namespace", name)
+// checkClone returns the namespaces of a clone that is confined.
+func (c *Container) checkClone(clone int) (_ Namespaces, err error) {
+	if c.namespaces == nil {
+		if c.namespaces, err = namespacesOf(c.Guest.PID, append([]string{"user"}, PrivateNamespaces...)...); err != nil {
+			return nil, err
 		}
 	}
+	own, err := namespacesOf(clone, PrivateNamespaces...)
+	if err != nil {
+		return nil, err
+	}
+	for name := range own {
+		if own[name] == c.namespaces[name] {
+			return nil, fmt.Errorf("it shares the template's %s namespace", name)
+		}
+	}
+	own["user"] = c.namespaces["user"]
+	return own, checkMounts(clone)
+}
+
+func checkMounts(clone int) error {
 	mounts, err := readProc(clone, "mounts")
 	if err != nil {
 		return err
 	}
-	for _, path := range coveredPaths() {
-		if !strings.Contains(mounts, " "+path+" ") {
+	for _, path := range slices.Concat(maskedPaths, readOnlyPaths) {
+		if !strings.Contains(mounts, " "+path+" ") && !absentPaths()[path] {
 			return fmt.Errorf("nothing covers %s", path)
 		}
 	}
 	return nil
 }
 
+// Parent is a warm interpreter, as its children must differ from it.
+type Parent struct {
+	pid, filters    int
+	cgroupNamespace string
+}
+
+// NewParent looks at an interpreter that is ready to fork.
+func NewParent(pid int) (Parent, error) {
+	status, err := readProc(pid, "status")
+	if err != nil {
+		return Parent{}, err
+	}
+	filters, _ := strconv.Atoi(statusField(status, "Seccomp_filters"))
+	own, err := namespacesOf(pid, "cgroup")
+	return Parent{pid, filters, own["cgroup"]}, err
+}
+
 // Fork is what must hold for a child of a warm interpreter before it is told of its job.
 type Fork struct {
-	// Guest is the pid of the sandbox's guest, and Parent that of the interpreter.
-	Guest, Parent int
-	ID            int
-	Capabilities  uint64
+	Parent Parent
+	// Namespaces are the sandbox's.
+	Namespaces   Namespaces
+	ID           int
+	Capabilities uint64
 	// Descriptors is how many it may hold.
 	Descriptors int
 }
 
-// Check returns an error unless the process is confined in the guest's sandbox.
+// Check returns an error unless the process is confined in the sandbox.
 func (f Fork) Check(pid int) error {
 	if err := f.checkStatus(pid); err != nil {
 		return err
 	}
-	for _, name := range append([]string{"user"}, PrivateNamespaces...) {
-		if same, err := sameNamespace(name, f.Guest, pid); err != nil || !same {
-			return mismatch(err, "it is outside the sandbox's %s namespace", name)
-		}
+	own, err := namespacesOf(pid, append([]string{"user", "cgroup"}, PrivateNamespaces...)...)
+	if err != nil {
+		return err
 	}
-	if same, err := sameNamespace("cgroup", f.Parent, pid); err != nil || same {
-		return mismatch(err, "it shares the template's cgroup namespace")
+	if own["cgroup"] == f.Parent.cgroupNamespace {
+		return errors.New("it shares the template's cgroup namespace")
+	}
+	if delete(own, "cgroup"); !maps.Equal(own, f.Namespaces) {
+		return fmt.Errorf("its namespaces are %v, and the sandbox's %v", own, f.Namespaces)
 	}
 	descriptors, err := os.ReadDir(fmt.Sprintf("/proc/%d/fd", pid))
-	if err != nil || len(descriptors) != f.Descriptors {
-		return mismatch(err, "it holds %d descriptors, not %d", len(descriptors), f.Descriptors)
+	if err == nil && len(descriptors) != f.Descriptors {
+		return fmt.Errorf("it holds %d descriptors, not %d", len(descriptors), f.Descriptors)
 	}
-	return nil
+	return err
 }
 
 func (f Fork) checkStatus(pid int) error {
@@ -84,11 +116,6 @@ func (f Fork) checkStatus(pid int) error {
 	if err != nil {
 		return err
 	}
-	parent, err := readProc(f.Parent, "status")
-	if err != nil {
-		return err
-	}
-	filters, _ := strconv.Atoi(statusField(parent, "Seccomp_filters"))
 	// In its parent's session, it could signal the parent from inside its own pid namespace.
 	if session, _, _ := strings.Cut(statusField(status, "NSsid"), "\t"); session != fmt.Sprint(pid) {
 		return errors.New("it has no session of its own")
@@ -100,64 +127,18 @@ func (f Fork) checkStatus(pid int) error {
 		{"Gid", ids},
 		{"Groups", ""},
 		{"Threads", "1"},
-		{"PPid", fmt.Sprint(f.Parent)},
+		{"PPid", fmt.Sprint(f.Parent.pid)},
 		{"CapPrm", held},
 		{"CapEff", held},
 		{"CapBnd", held},
 		{"CapInh", none},
 		{"CapAmb", none},
 		{"NoNewPrivs", "1"},
-		{"Seccomp_filters", fmt.Sprint(filters + 1)},
+		{"Seccomp_filters", fmt.Sprint(f.Parent.filters + 1)},
 	} {
 		if got := statusField(status, field[0]); got != field[1] {
 			return fmt.Errorf("its %s is %q, not %q", field[0], got, field[1])
 		}
 	}
 	return nil
-}
-
-func statusField(status, name string) string {
-	_, rest, found := strings.Cut(status, "\n"+name+":")
-	if !found {
-		return "missing"
-	}
-	value, _, _ := strings.Cut(rest, "\n")
-	return strings.TrimSpace(value)
-}
-
-// SharesMemory reports whether a process has a mapping through which its forks could write to each other.
-func SharesMemory(pid int) (bool, error) {
-	mappings, err := readProc(pid, "maps")
-	return strings.Contains(mappings, " rw-s ") || strings.Contains(mappings, " rwxs "), err
-}
-
-// OpenNamespace opens one of a process's namespaces, such as "net".
-func OpenNamespace(pid int, name string) (*os.File, error) {
-	path := fmt.Sprintf("/proc/%d/ns/%s", pid, name)
-	fd, err := unix.Open(path, unix.O_RDONLY|unix.O_CLOEXEC, 0)
-	if err != nil {
-		return nil, &os.PathError{Op: "open", Path: path, Err: err}
-	}
-	return os.NewFile(uintptr(fd), path), nil
-}
-
-func sameNamespace(name string, a, b int) (bool, error) {
-	first, err := os.Readlink(fmt.Sprintf("/proc/%d/ns/%s", a, name))
-	if err != nil {
-		return false, err
-	}
-	second, err := os.Readlink(fmt.Sprintf("/proc/%d/ns/%s", b, name))
-	return first == second, err
-}
-
-func readProc(pid int, name string) (string, error) {
-	content, err := os.ReadFile(fmt.Sprintf("/proc/%d/%s", pid, name))
-	return string(content), err
-}
-
-func mismatch(err error, format string, args ...any) error {
-	if err != nil {
-		return err
-	}
-	return fmt.Errorf(format, args...)
 }

@@ -11,17 +11,18 @@ import (
 )
 
 // Clone makes a sandbox on the detached mount root, with the walls of this container but namespaces of its own. Only
-// the user namespace is shared.
-func (c *Container) Clone(root *os.File, shmBytes int64) (*guest.Guest, error) {
+// the user namespace is shared. Calls must not overlap.
+func (c *Container) Clone(root *os.File, shmBytes int64) (*guest.Guest, Namespaces, error) {
 	clone, err := c.Guest.Clone(cloneActions(root, shmBytes))
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	if err := checkClone(c.Guest.PID, clone.PID); err != nil {
+	namespaces, err := c.checkClone(clone.PID)
+	if err != nil {
 		_ = clone.Close()
-		return nil, fmt.Errorf("a warm sandbox is not confined: %w", err)
+		return nil, nil, fmt.Errorf("a warm sandbox is not confined: %w", err)
 	}
-	return clone, nil
+	return clone, namespaces, nil
 }
 
 // cloneActions builds the new root beside the template's, since the kernel gives a new /proc only to a namespace that

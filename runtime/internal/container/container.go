@@ -38,6 +38,8 @@ type Container struct {
 	Guest     *guest.Guest
 	container *libcontainer.Container
 	process   *libcontainer.Process
+	// namespaces are the guest's, once it has been cloned.
+	namespaces Namespaces
 }
 
 // Init never returns in a process that libcontainer started to set up a container.

@@ -76,7 +76,7 @@ func (s *Sandbox) forkMessage(o *order, t task) []byte {
 }
 
 // fork has the interpreter fork a child into the sandbox, where it waits for its job. Its Process may come with an error.
-func (i *interpreter) fork(into *guest.Guest, confinement guest.Confinement, group *cgroup.Group) (*guest.Process, error) {
+func (i *interpreter) fork(into *Sandbox, confinement guest.Confinement, group *cgroup.Group) (*guest.Process, error) {
 	events, theirs, err := guest.NewSocket()
 	if err != nil {
 		return nil, err
@@ -84,7 +84,7 @@ func (i *interpreter) fork(into *guest.Guest, confinement guest.Confinement, gro
 	files := []*os.File{theirs}
 	for _, name := range container.PrivateNamespaces {
 		var namespace *os.File
-		if namespace, err = container.OpenNamespace(into.PID, name); err != nil {
+		if namespace, err = container.OpenNamespace(into.guest.PID, name); err != nil {
 			break
 		}
 		files = append(files, namespace)
@@ -102,7 +102,7 @@ func (i *interpreter) fork(into *guest.Guest, confinement guest.Confinement, gro
 		return nil, err
 	}
 	// Until it has its job it holds the standard streams, its socket and its listener.
-	expected := container.Fork{Guest: into.PID, Parent: i.process.PID, ID: confinement.ID, Capabilities: confinement.Capabilities, Descriptors: 5}
+	expected := container.Fork{Parent: i.parent, Namespaces: into.namespaces, ID: confinement.ID, Capabilities: confinement.Capabilities, Descriptors: 5}
 	switch {
 	case child.PID == 0 || child.Listener == nil:
 		err = errors.New("it ended before it was confined")

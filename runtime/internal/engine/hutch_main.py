@@ -46,6 +46,7 @@ def reseed() -> None:
 
 
 def new_main(path: str) -> dict[str, object]:
+    del sys.modules["__main__"]
     module = sys.modules["__main__"] = type(sys)("__main__")
     namespace = vars(module)
     namespace.update(__loader__=SourceFileLoader("__main__", path), __annotations__={}, __builtins__=builtins)
@@ -53,7 +54,7 @@ def new_main(path: str) -> dict[str, object]:
     return namespace
 
 
-def run(path: str, preloaded: frozenset[str]) -> None:
+def run(path: str, preloaded: dict[str, None]) -> None:
     code: int | None = 0
     try:
         with io.FileIO(path) as file:
@@ -91,7 +92,7 @@ def report(error: BaseException) -> int | None:
     return None if isinstance(error, KeyboardInterrupt) else 1
 
 
-def finish(code: int | None, preloaded: frozenset[str]) -> None:
+def finish(code: int | None, preloaded: dict[str, None]) -> None:
     """Do what finalising does for the job's own objects. Freeing the preloaded ones too would copy every page."""
     if "threading" in sys.modules:
         sys.modules["threading"]._shutdown()
@@ -100,12 +101,23 @@ def finish(code: int | None, preloaded: frozenset[str]) -> None:
     if _thread._count() and code is not None:
         raise SystemExit(code)
     flushed = flush_standard_streams()
-    free_modules([name for name in sys.modules if name not in preloaded])
+    free_modules(own_modules(preloaded))
     flushed = flush_standard_streams() and flushed
     if code is None:
         _signal.signal(_signal.SIGINT, _signal.SIG_DFL)
         os.kill(os.getpid(), _signal.SIGINT)
     C_EXIT((code or 0) if flushed else FLUSH_FAILED)
+
+
+def own_modules(preloaded: dict[str, None]) -> list[str]:
+    """Name the modules that came after the template's. Even looking at an earlier name would copy its page."""
+    last, names = next(reversed(preloaded)), []
+    for name in reversed(sys.modules):
+        if name == last:
+            break
+        if name not in preloaded:
+            names.append(name)
+    return names[::-1]
 
 
 def flush_standard_streams() -> bool:

@@ -69,11 +69,11 @@ def serve(control: _socket.socket, kernel: hutch_confine.Kernel) -> _socket.sock
         reap_strays()
 
 
-def main() -> tuple[str, frozenset[str]]:
+def main() -> tuple[str, dict[str, None]]:
     kernel = hutch_confine.Kernel(int(sys.argv[1]))
     control = _socket.socket(fileno=3)
     preload(sys.argv[2:])
-    preloaded = frozenset(sys.modules) - {"__main__"}
+    preloaded = dict.fromkeys(name for name in sys.modules if name != "__main__")
     control.send(" ".join({name.partition(".")[0] for name in preloaded}).encode())
     return hutch_main.become(*hutch_confine.await_job(serve(control, kernel))), preloaded
 

@@ -44,6 +44,7 @@ type interpreter struct {
 	modules map[string]bool
 
 	process *guest.Process
+	parent  container.Parent
 	control *guest.Socket
 	undo    undo.Stack
 }
@@ -120,7 +121,8 @@ func (i *interpreter) start(t *template, o *order) error {
 	if shares, err := container.SharesMemory(i.process.PID); err != nil || shares {
 		return errors.Join(err, errors.New("a module has mapped shared memory, through which jobs would reach each other: preload less"))
 	}
-	return nil
+	i.parent, err = container.NewParent(i.process.PID)
+	return err
 }
 
 // confinement leaves the interpreter what its children need to enter a sandbox, and no more.

@@ -68,7 +68,7 @@ func (s *Sandbox) start(o *order, t task, streams []*os.File) (_ *process, err e
 	}
 	defer closeAll(confinement.Cgroups)
 	if parent != nil {
-		p.Process, err = parent.fork(s.guest, confinement, p.group)
+		p.Process, err = parent.fork(s, confinement, p.group)
 	} else {
 		p.Process, err = s.guest.Spawn(guest.Command{
 			Confinement: confinement, Argv: t.argv, Env: variables(s.environment(o, t.env)), Workdir: o.Workdir, Streams: streams,

@@ -29,12 +29,13 @@ type Sandbox struct {
 	given job.Job
 
 	foundation *foundation
-	// template is nil for a cold sandbox.
-	template *template
-	root     *overlay.Root
-	guest    *guest.Guest
-	relay    *egress.Relay
-	tracker  *collect.Tracker
+	// template and namespaces are nil for a cold sandbox.
+	template   *template
+	namespaces container.Namespaces
+	root       *overlay.Root
+	guest      *guest.Guest
+	relay      *egress.Relay
+	tracker    *collect.Tracker
 
 	// shared holds the limits when processes may outlive their step. Otherwise it is nil, and each step has its own.
 	shared *cgroup.Group

@@ -95,7 +95,7 @@ func (t *template) clone(o *order, base *overlay.Root) (_ *Sandbox, err error) {
 		return nil, err
 	}
 	defer tree.Close()
-	if s.guest, err = t.container.Clone(tree, o.sharedMemory()); err != nil {
+	if s.guest, s.namespaces, err = t.container.Clone(tree, o.sharedMemory()); err != nil {
 		return nil, err
 	}
 	s.undo.Add(s.guest.Close)
