@@ -64,6 +64,7 @@ func (f *batchFlags) run(ctx context.Context, path string) error {
 	if err != nil {
 		return err
 	}
+	tuneRuntime(f.pool.Parallel)
 	_ = session.Sweep(f.pool.Options) // What cannot be cleared is no fault of these jobs.
 
 	running, fail := context.WithCancelCause(ctx)

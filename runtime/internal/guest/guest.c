@@ -148,6 +148,7 @@ static int prepare(void)
 	sigemptyset(&child);
 	sigaddset(&child, SIGCHLD);
 	umask(022);
+	prctl(PR_SET_TIMERSLACK, 50000UL); // Linux's default, in place of that of the thread that started the guest
 	return prctl(PR_SET_DUMPABLE, 0) || prctl(PR_SET_NAME, GUEST_ARGUMENT) || sigprocmask(SIG_SETMASK, &child, NULL) ||
 	       fcntl(CONTROL_FD, F_SETFD, FD_CLOEXEC) || signalfd(-1, &child, SFD_CLOEXEC | SFD_NONBLOCK) != CHILD_SIGNAL_FD;
 }
