@@ -3,7 +3,8 @@
 PREFIX ?= /usr/local
 PROGRAMS := $(patsubst cmd/%,bin/%,$(wildcard cmd/hutch*))
 TAGS := osusergo,netgo
-BUILD := go build -tags $(TAGS) -trimpath
+COMMIT := $(shell git rev-parse HEAD 2>/dev/null)
+BUILD := go build -tags $(TAGS) -trimpath -ldflags '-X github.com/hutch/hutch/cmd/internal/cli.commit=$(COMMIT)'
 
 # Go always runs as the caller, and only what it has built runs as root.
 AS_ROOT := $(if $(filter 0,$(shell id -u)),,sudo --preserve-env=CI,HUTCH_STRESS env "PATH=$(PATH)")
