@@ -1,6 +1,7 @@
 package integration
 
 import (
+	"maps"
 	"strings"
 	"testing"
 )
@@ -10,9 +11,7 @@ func TestJudgedCases(t *testing.T) {
 	eachPath(t, []string{"python", "c"}, func(t *testing.T, _ *home, run runner) {
 		echo := func(more fields, cases ...fields) result {
 			j := fields{"language": "python", "code": "import sys; print(sys.stdin.read(), *sys.argv[1:], end='')", "cases": cases}
-			for name, value := range more {
-				j[name] = value
-			}
+			maps.Copy(j, more)
 			return run(j)
 		}
 		right, wrong := fields{"stdin": "a \r\nb\n\n", "expected_stdout": "a\nb"}, fields{"stdin": "a\nc", "expected_stdout": "a\nb"}

@@ -3,6 +3,7 @@ package integration
 import (
 	"fmt"
 	"runtime"
+	"strings"
 
 	"golang.org/x/sys/unix"
 )
@@ -17,11 +18,7 @@ type guard struct {
 }
 
 func attemptCall(number int, args ...any) string {
-	attempt := fmt.Sprint("call(", number)
-	for _, arg := range args {
-		attempt += fmt.Sprint(", ", arg)
-	}
-	return attempt + ")"
+	return fmt.Sprintf("call(%d"+strings.Repeat(", %v", len(args))+")", append([]any{number}, args...)...)
 }
 
 func denied(group, call string, number int, args ...any) guard {

@@ -1,6 +1,7 @@
 package integration
 
 import (
+	"maps"
 	"strings"
 	"testing"
 	"time"
@@ -9,9 +10,7 @@ import (
 // shell is a Job that runs a bash script under these limits, with time enough for an emulated machine.
 func shell(script string, limits fields) fields {
 	all := fields{"timeout": slow(time.Minute).Seconds()}
-	for name, value := range limits {
-		all[name] = value
-	}
+	maps.Copy(all, limits)
 	return fields{"command": []string{"bash", "-c", script}, "limits": all}
 }
 

@@ -73,7 +73,7 @@ func TestMCPWithoutASession(t *testing.T) {
 
 	c.refuses("execute_code", fields{}, "needs code")
 	c.refuses("execute_code", fields{"code": 1}, "code")
-	c.refuses("execute_code", fields{"code": "1", "langauge": "go"}, `"language"`)
+	c.refuses("execute_code", fields{"code": "1", "languge": "go"}, `"language"`)
 	c.refuses("execute_code", fields{"code": "1", "language": "pyton"}, "python")
 
 	id := c.must("create_sandbox_session", fields{"language": "python"}).SessionID

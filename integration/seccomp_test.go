@@ -116,7 +116,7 @@ func TestSeccompListAndShow(t *testing.T) {
 	if len(listed) != 2 || listed[1]["socket_families"] != 1.0 {
 		t.Errorf("got %v", listed)
 	}
-	if out := h.call("seccomp", "show", "defualt"); out.code != 125 || !strings.Contains(out.stderr, `did you mean "default"`) {
+	if out := h.call("seccomp", "show", "defaulr"); out.code != 125 || !strings.Contains(out.stderr, `did you mean "default"`) {
 		t.Errorf("got %+v", out)
 	}
 }

@@ -41,7 +41,7 @@ func (f *doorFlags) add(cmd *cobra.Command) {
 	flags.BoolVar(&f.asJSON, "json", false, "print one Result as JSON")
 	flags.BoolVar(&f.asEvents, "events", false, "print JSON Lines: output as it comes, then the Result")
 	flags.BoolVarP(&f.quiet, "quiet", "q", false, "do not list the changed files")
-	f.JobFlags.Add(cmd)
+	f.Add(cmd)
 	f.operator.Add(cmd)
 	cmd.SetFlagErrorFunc(f.reportFlagError)
 }

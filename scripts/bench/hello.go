@@ -65,7 +65,9 @@ func (h hello) measure(l *lab, commands ...*exec.Cmd) (sample, error) {
 }
 
 func (h hello) cold(l *lab) ([]side, error) {
-	return h.against(l, side{name: "hutch run", run: func() (sample, error) { return h.measure(l, l.hutch("run", "--cpus", fmt.Sprint(runtime.NumCPU()), h.filename)) }})
+	return h.against(l, side{name: "hutch run", run: func() (sample, error) {
+		return h.measure(l, l.hutch("run", "--cpus", fmt.Sprint(runtime.NumCPU()), h.filename))
+	}})
 }
 
 func (h hello) inBatch(l *lab) ([]side, error) {

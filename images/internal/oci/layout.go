@@ -56,25 +56,22 @@ func (l layout) has(name string) bool {
 	return err == nil && file.Close() == nil
 }
 
-func (l layout) open(name string) (io.ReadCloser, int64, error) {
-	file, size, err := l(name)
+func (l layout) open(name string) (io.ReadCloser, error) {
+	file, _, err := l(name)
 	if errors.Is(err, fs.ErrNotExist) {
 		err = fmt.Errorf("it lacks the file %.200q, so it is truncated or incomplete: %s", name, fetchAgain)
 	}
-	return file, size, err
+	return file, err
 }
 
 func (l layout) manifest(digest v1.Hash) (io.ReadCloser, error) { return l.blob(digest) }
 
-func (l layout) blob(digest v1.Hash) (io.ReadCloser, error) {
-	file, _, err := l.open(blobPath(digest))
-	return file, err
-}
+func (l layout) blob(digest v1.Hash) (io.ReadCloser, error) { return l.open(blobPath(digest)) }
 
 func blobPath(digest v1.Hash) string { return path.Join("blobs", digest.Algorithm, digest.Hex) }
 
 func (l layout) decode(what, name string, value any) error {
-	file, _, err := l.open(name)
+	file, err := l.open(name)
 	if err != nil {
 		return err
 	}
@@ -137,7 +134,7 @@ func (l layout) savedImage(ref string) (*Image, error) {
 	layers := make([]Layer, len(list[0].Layers))
 	for i, name := range list[0].Layers {
 		layers[i].open = func() (io.ReadCloser, error) {
-			file, _, err := l.open(name)
+			file, err := l.open(name)
 			return file, err
 		}
 		if file, size, err := l(name); err == nil {

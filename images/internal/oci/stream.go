@@ -131,7 +131,8 @@ func readAhead(stream io.Reader) (_ io.Reader, stop func()) {
 	}()
 	var chunk []byte
 	read := func(buffer []byte) (int, error) {
-		for open := true; len(chunk) == 0; {
+		for len(chunk) == 0 {
+			var open bool
 			if chunk, open = <-full; !open {
 				return 0, failure
 			}

@@ -101,7 +101,7 @@ def outcome(attempt):
         return str(eval(attempt))
     except OSError as error:
         return errno.errorcode.get(error.errno, repr(error))
-    except Exception as error:
+    except Exception as error:  # noqa: BLE001 - The test shows it as the outcome.
         return repr(error)
 
 

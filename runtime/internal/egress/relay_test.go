@@ -146,9 +146,9 @@ func counter(t *testing.T) net.Addr {
 }
 
 // open returns a connection to the counter that is known to be relayed.
-func (s served) open(address string) net.Conn {
+func (s served) open() net.Conn {
 	s.t.Helper()
-	conn := s.dial("tcp", address)
+	conn := s.dial("tcp", "10.0.0.5:1")
 	if _, err := conn.Read(make([]byte, 1)); err != nil {
 		s.t.Fatal(err)
 	}
@@ -234,8 +234,8 @@ func TestNameServerAnswersFromTheListAlone(t *testing.T) {
 func TestConnectionsAreBounded(t *testing.T) {
 	t.Setenv(connectionsVariable, "2")
 	s := serve(t, counter(t), "10.0.0.5:1")
-	first := s.open("10.0.0.5:1")
-	s.open("10.0.0.5:1")
+	first := s.open()
+	s.open()
 	if got := s.exchange("10.0.0.5:1", ""); got != "" {
 		t.Errorf("a third connection got %q", got)
 	}
@@ -249,12 +249,12 @@ func TestConnectionsAreBounded(t *testing.T) {
 	for deadline := time.Now().Add(time.Minute); len(s.slots) == 2 && time.Now().Before(deadline); {
 		runtime.Gosched()
 	}
-	s.open("10.0.0.5:1")
+	s.open()
 }
 
 func TestCloseEndsEverything(t *testing.T) {
 	s := serve(t, counter(t), "10.0.0.5:1")
-	conns := []net.Conn{s.dial("tcp", proxyAddress), s.open("10.0.0.5:1")}
+	conns := []net.Conn{s.dial("tcp", proxyAddress), s.open()}
 	if err := s.Close(); err != nil {
 		t.Fatal(err)
 	}

@@ -37,11 +37,10 @@ func (c *cells) drop(k *kernel) {
 	c.kernels = slices.DeleteFunc(c.kernels, func(other *kernel) bool { return other == k })
 }
 
-func (c *cells) close() error {
+func (c *cells) close() {
 	for len(c.kernels) > 0 {
 		c.drop(c.kernels[0])
 	}
-	return nil
 }
 
 // kernelFor starts a kernel with the sandbox's own folder and variables. What it prints meanwhile is the cell's.

@@ -48,7 +48,7 @@ class Kernel:
         self.seccomp_number = seccomp_number
         self.setns, self.unshare, self.capset = libc.setns, libc.unshare, libc.capset
         self.prctl, self.syscall = libc.prctl, libc.syscall
-        self.prctl.argtypes = [ctypes.c_int] + 4 * [ctypes.c_ulong]
+        self.prctl.argtypes = [ctypes.c_int, *4 * [ctypes.c_ulong]]
         self.syscall.argtypes = 3 * [ctypes.c_long] + [ctypes.c_char_p]
         self.capabilities = [number for number in range(64) if self.prctl(PR_CAPBSET_READ, number, 0, 0, 0) == 1]
 

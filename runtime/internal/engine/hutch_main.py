@@ -134,7 +134,7 @@ def flush_standard_streams() -> bool:
 def flush_files() -> None:
     for each in gc.get_objects():
         if type(each) in BUFFERED:
-            try:  # noqa: SIM105 - contextlib would be one more module in every job.
+            try:  # contextlib would be one more module in every job.
                 each.flush()
             except (OSError, ValueError):
                 pass

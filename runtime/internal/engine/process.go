@@ -223,7 +223,8 @@ func (s *Sandbox) endProcesses() error {
 		failures = append(failures, p.end())
 	}
 	s.processes = nil
-	return errors.Join(append(failures, s.cells.close())...)
+	s.cells.close()
+	return errors.Join(failures...)
 }
 
 func closeAll(files []*os.File) {

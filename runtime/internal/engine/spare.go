@@ -53,8 +53,8 @@ func (t *template) dropSpare() error {
 	if t.spare = nil; dropped == nil {
 		return nil
 	}
-	if <-dropped.ready; dropped.err != nil {
-		return nil // No job needed it.
+	if <-dropped.ready; dropped.sandbox == nil {
+		return nil // No job needed it, so why it was not made does not matter.
 	}
 	return dropped.sandbox.Close()
 }

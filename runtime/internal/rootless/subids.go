@@ -66,7 +66,7 @@ next:
 
 // tooFewIDs offers a range that no one has, for each kind of id that the user is short of.
 func tooFewIDs(kind idKind, name string, count int64) error {
-	command := "sudo usermod"
+	command := []string{"sudo usermod"}
 	for _, kind := range []idKind{subordinateUIDs, subordinateGIDs} {
 		granted, _ := subid.ParseSubIDFile(kind.file)
 		free := int64(firstSubordinateID)
@@ -74,11 +74,11 @@ func tooFewIDs(kind idKind, name string, count int64) error {
 			free = max(free, grant.SubID+grant.Count)
 		}
 		if _, held := pickRanges(granted, name, os.Geteuid()); held < host.IDCount {
-			command += fmt.Sprintf(" %s %d-%d", kind.usermodFlag, free, free+host.IDCount-1)
+			command = append(command, kind.usermodFlag, fmt.Sprint(free, "-", free+host.IDCount-1))
 		}
 	}
 	return &host.Unfit{
 		Problem: fmt.Sprintf("%s grants %s %d subordinate ids, and a sandbox needs %d", kind.file, name, count, host.IDCount),
-		Remedy:  fmt.Sprintf(`run "%s %s"`, command, name),
+		Remedy:  fmt.Sprintf(`run "%s %s"`, strings.Join(command, " "), name),
 	}
 }
