@@ -88,7 +88,7 @@ func TestALargeSnapshotIsSavedAndChecked(t *testing.T) {
 			t.Errorf("a damaged snapshot gave %v", err)
 		}
 	}
-	if _, err := load(flipped(len(savedMark), 2)); !errors.Is(err, ErrNewerFormat) {
+	if _, err := load(flipped(len(savedMark), 2)); !errors.Is(err, errNewerFormat) {
 		t.Errorf("a later version gave %v", err)
 	}
 }

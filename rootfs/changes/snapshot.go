@@ -22,8 +22,8 @@ const (
 	memoryLimit = 256 << 10
 )
 
-// ErrNewerFormat is the error of loading a snapshot that a later release saved.
-var ErrNewerFormat = errors.New("it was written by a newer hutch: upgrade this one")
+// errNewerFormat is the error of loading a snapshot that a later release saved.
+var errNewerFormat = errors.New("it was written by a newer hutch: upgrade this one")
 
 // Snapshot is the state of an upper dir at one time. The zero Snapshot is an empty upper: the image as it is.
 type Snapshot struct {
@@ -88,7 +88,7 @@ func (s *Snapshot) check() error {
 		return errDamaged
 	}
 	if header[len(savedMark)] > savedVersion {
-		return ErrNewerFormat
+		return errNewerFormat
 	}
 	sum := crc32.NewIEEE()
 	if _, err := io.Copy(sum, s.records()); err != nil {

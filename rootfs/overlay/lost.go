@@ -11,8 +11,8 @@ import (
 // A kept disk that has lost a write gets the second name. Renaming, unlike a file that says so, works on a full disk.
 const diskName, lostDiskName = "disk.ext4", "disk.lost-writes.ext4"
 
-// ErrLostWrites is the error of a scratch whose files may differ from what was written to them.
-var ErrLostWrites = fmt.Errorf("the host could not store the sandbox's files, so they cannot be trusted (%w): "+
+// errLostWrites is the error of a scratch whose files may differ from what was written to them.
+var errLostWrites = fmt.Errorf("the host could not store the sandbox's files, so they cannot be trusted (%w): "+
 	"free space under $HUTCH_HOME, and use a new sandbox", unix.ENOSPC)
 
 // Sync returns an error unless all that was written is whole. When the host's disk fills under a sparse file, writes
@@ -28,13 +28,13 @@ func (r *Root) Sync() error {
 	if r.lost = true; r.scratch.Keep {
 		_ = os.Rename(filepath.Join(r.scratch.Dir, diskName), filepath.Join(r.scratch.Dir, lostDiskName)) // Nothing else is left to try.
 	}
-	return ErrLostWrites
+	return errLostWrites
 }
 
-// Intact returns [ErrLostWrites] if a Sync has ever found a loss, in this process or an earlier one.
+// Intact returns an error if a Sync has ever found a loss, in this process or an earlier one.
 func (r *Root) Intact() error {
 	if r.lost {
-		return ErrLostWrites
+		return errLostWrites
 	}
 	return nil
 }
