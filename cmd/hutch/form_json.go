@@ -3,6 +3,7 @@ package main
 import (
 	"encoding/json"
 	"io"
+	"os"
 	"sync"
 	"unicode/utf8"
 
@@ -24,7 +25,7 @@ type jsonForm struct{}
 func (jsonForm) streams() (stdout, stderr io.Writer) { return nil, nil }
 
 func (jsonForm) report(_ job.Job, result job.Result) error {
-	if err := printJSON(result); err != nil {
+	if err := writeResult(os.Stdout, "", result, ""); err != nil {
 		return err
 	}
 	return jsonExitCode(result)
@@ -41,24 +42,24 @@ func isOwnError(result job.Result) bool {
 	return result.Status == job.InvalidJob || result.Status == job.SandboxError
 }
 
-// event is one line of --events.
+// event is a line of --events with a piece of output.
 type event struct {
 	Event string `json:"event"`
 	// Data is valid UTF-8. Where the bytes were not, DataBase64 holds them exactly.
-	Data       string      `json:"data,omitempty"`
-	DataBase64 []byte      `json:"data_base64,omitempty"`
-	Result     *job.Result `json:"result,omitempty"`
+	Data       string `json:"data,omitempty"`
+	DataBase64 []byte `json:"data_base64,omitempty"`
 }
 
 // eventsForm prints a line for each piece of output, and then one for the Result.
 type eventsForm struct {
 	mutex          sync.Mutex
+	out            io.Writer
 	encoder        *json.Encoder
 	stdout, stderr eventStream
 }
 
 func newEventsForm(out io.Writer) *eventsForm {
-	f := &eventsForm{encoder: json.NewEncoder(out)}
+	f := &eventsForm{out: out, encoder: json.NewEncoder(out)}
 	f.encoder.SetEscapeHTML(false)
 	f.stdout, f.stderr = eventStream{form: f, name: "stdout"}, eventStream{form: f, name: "stderr"}
 	return f
@@ -74,7 +75,7 @@ func (f *eventsForm) report(_ job.Job, result job.Result) error {
 			return err
 		}
 	}
-	if err := f.encoder.Encode(event{Event: "result", Result: &result}); err != nil {
+	if err := writeResult(f.out, `{"event":"result","result":`, result, "}"); err != nil {
 		return err
 	}
 	return jsonExitCode(result)

@@ -138,8 +138,17 @@ func (b *Batch) syncContent() error {
 func (b *Batch) publish(used *int64) error {
 	w := b.workspace
 	for _, e := range b.staged {
-		needed := charge(e.Size) - w.charged(e)
-		var err error
+		needed := charge(e.Size)
+		// Most files are new and have room, and then nothing needs looking up.
+		err := errUncommitted
+		if *used+needed <= w.Quota() {
+			err = unix.Renameat2(int(b.stage.Fd()), stagedName(e), unix.AT_FDCWD, w.path(e.place()), unix.RENAME_NOREPLACE)
+		}
+		if err == nil {
+			b.outcomes[e.place()], *used = nil, *used+needed
+			continue
+		}
+		needed -= w.charged(e)
 		if needed > 0 && *used+needed > w.Quota() {
 			err = w.errFull()
 		} else if err = unix.Renameat(int(b.stage.Fd()), stagedName(e), unix.AT_FDCWD, w.path(e.place())); err == nil {

@@ -24,7 +24,9 @@ func (p *peers) runc(argv ...string) *exec.Cmd {
 
 // runsc runs the program in gVisor, under hutch's default limits.
 func (p *peers) runsc(argv ...string) *exec.Cmd {
-	return p.ociRun(p.spec(argv), "runsc", "--network=none")
+	cmd := p.ociRun(p.spec(argv), "runsc", "--network=none")
+	cmd.Env = append(cmd.Env, "TMPDIR=/tmp") // Its sandbox runs as nobody, who cannot enter the lab's.
+	return cmd
 }
 
 // ociRun writes a bundle and returns the command that runs it. If the first fails, the command does.

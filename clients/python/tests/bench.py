@@ -28,7 +28,7 @@ else:
 
     import hutch.ray
 
-    os.environ.update(RAY_USAGE_STATS_ENABLED="0", RAY_BACKEND_LOG_LEVEL="error")
-    ray.init(num_cpus=WIDTH, include_dashboard=False, _node_ip_address="127.0.0.2", logging_level="error")
+    os.environ.update(RAY_USAGE_STATS_ENABLED="0", RAY_ACCEL_ENV_VAR_OVERRIDE_ON_ZERO="0")
+    ray.init(num_cpus=WIDTH, include_dashboard=False, _node_ip_address="127.0.0.2", logging_level="error", log_to_driver=False)
     with hutch.ray.Cluster() as cluster:
         serve(cluster.map)

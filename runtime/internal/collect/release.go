@@ -1,10 +1,12 @@
 package collect
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 	"io"
 	"os"
+	"sync"
 
 	"github.com/hutch/hutch/internal/dirfd"
 	"github.com/hutch/hutch/rootfs/workspace"
@@ -23,6 +25,9 @@ type releaser struct {
 	// batch begins with the first file that is stored, unless that fails with noBatch.
 	batch   *workspace.Batch
 	noBatch error
+	// adds are carried out by one goroutine, so that a file is stored while the next is read.
+	adds   chan func()
+	adding sync.WaitGroup
 	// room is what is left of collect.max_total_size.
 	room int64
 }
@@ -31,6 +36,8 @@ func (c *collection) release(ctx context.Context) error {
 	r := releaser{collection: c, room: int64(c.Collect.MaxTotalSize)}
 	defer func() {
 		if r.batch != nil {
+			r.adding.Wait()
+			close(r.adds)
 			r.batch.Close()
 		}
 	}()
@@ -45,7 +52,7 @@ func (c *collection) release(ctx context.Context) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	if r.batch != nil {
+	if r.adding.Wait(); r.batch != nil {
 		r.batch.Commit()
 	}
 	r.handOutReferences()
@@ -81,16 +88,28 @@ func (r *releaser) examine(ctx context.Context, it *item, file *os.File) error {
 		it.Content = new(string(r.buffer))
 		r.inlineRoom -= it.Size
 	}
-	if r.stores(it) && r.begin() {
-		r.batch.Add(entryOf(it), func(to *os.File) error {
-			if buffered {
-				_, err := to.Write(r.buffer)
-				return err
-			}
-			return dirfd.Copy(ctx, to, file, it.Size)
+	switch {
+	case !r.stores(it) || !r.begin():
+	case buffered:
+		content := bytes.Clone(r.buffer)
+		r.add(it, func(to *os.File) error {
+			_, err := to.Write(content)
+			return err
 		})
+	default:
+		r.add(it, func(to *os.File) error { return dirfd.Copy(ctx, to, file, it.Size) })
+		r.adding.Wait()
 	}
 	return nil
+}
+
+func (r *releaser) add(it *item, fill func(*os.File) error) {
+	entry := entryOf(it)
+	r.adding.Add(1)
+	r.adds <- func() {
+		defer r.adding.Done()
+		r.batch.Add(entry, fill)
+	}
 }
 
 // scan returns clamd's verdict, and unless that is clean, why the content is held back.
@@ -119,6 +138,14 @@ func (r *releaser) begin() bool {
 		var store *workspace.Workspace
 		if store, r.noBatch = workspace.Open(r.tracker.config.Home, r.Collect.Workspace); r.noBatch == nil {
 			r.batch, r.noBatch = store.Begin()
+		}
+		if r.batch != nil {
+			r.adds = make(chan func(), 16)
+			go func() {
+				for add := range r.adds {
+					add()
+				}
+			}()
 		}
 	}
 	return r.noBatch == nil

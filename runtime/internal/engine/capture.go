@@ -1,17 +1,18 @@
 package engine
 
 import (
+	"slices"
 	"strings"
 	"unicode/utf8"
+	"unsafe"
 )
 
 // A capture keeps the start and the end of a stream, limit bytes in all.
 type capture struct {
 	limit int
 	total int64
-	head  []byte
-	// tail is a ring once it is full, and oldest is where that starts.
-	tail   []byte
+	// Once buffer is full its second half is a ring, and oldest is where in the ring that starts.
+	buffer []byte
 	oldest int
 }
 
@@ -26,46 +27,38 @@ type kept struct {
 
 func (c *capture) write(data []byte) {
 	c.total += int64(len(data))
-	tailSize := c.limit - c.limit/2
-	data = fill(&c.head, c.limit/2, data)
-	data = fill(&c.tail, tailSize, data)
-	for data = data[max(len(data)-tailSize, 0):]; len(data) > 0; {
-		copied := copy(c.tail[c.oldest:], data)
-		c.oldest, data = (c.oldest+copied)%tailSize, data[copied:]
-	}
-}
-
-// fill appends to buffer up to size, and returns the rest of data.
-func fill(buffer *[]byte, size int, data []byte) []byte {
-	taken := min(size-len(*buffer), len(data))
-	if needed := len(*buffer) + taken; needed > cap(*buffer) {
+	taken := min(c.limit-len(c.buffer), len(data))
+	if needed := len(c.buffer) + taken; needed > cap(c.buffer) {
 		// append grows a large slice by a quarter, and so would leave four times its size to the collector.
-		*buffer = append(make([]byte, 0, min(4*needed, size)), *buffer...)
+		c.buffer = append(make([]byte, 0, min(8*needed, c.limit)), c.buffer...)
 	}
-	*buffer = append(*buffer, data[:taken]...)
-	return data[taken:]
+	if c.buffer, data = append(c.buffer, data[:taken]...), data[taken:]; len(data) == 0 {
+		return
+	}
+	ring := c.buffer[c.limit/2:]
+	for data = data[max(len(data)-len(ring), 0):]; len(data) > 0; {
+		copied := copy(ring[c.oldest:], data)
+		c.oldest, data = (c.oldest+copied)%len(ring), data[copied:]
+	}
 }
 
-// take empties the capture.
+// take empties the capture. It makes no copy of valid text.
 func (c *capture) take() kept {
-	k := kept{total: c.total, truncated: c.total > int64(c.limit)}
-	var joined strings.Builder
-	joined.Grow(len(c.head) + len(c.tail))
-	skipped := 0
+	k, text := kept{total: c.total, truncated: c.total > int64(c.limit)}, c.buffer
 	if k.truncated {
+		head, tail := text[:c.limit/2], text[c.limit/2:]
+		slices.Reverse(tail[:c.oldest])
+		slices.Reverse(tail[c.oldest:])
+		slices.Reverse(tail)
 		// The cut must not make text that was valid look as if it were not.
-		c.head = withoutPartialRune(c.head)
-		for skipped < min(utf8.UTFMax-1, len(c.tail)) && !utf8.RuneStart(c.tail[(c.oldest+skipped)%len(c.tail)]) {
-			skipped++
+		for skipped := 0; skipped < utf8.UTFMax-1 && len(tail) > 0 && !utf8.RuneStart(tail[0]); skipped++ {
+			tail = tail[1:]
 		}
+		text = append(withoutPartialRune(head), tail...)
 	}
-	older, newer := c.tail[c.oldest:], c.tail[:c.oldest]
-	joined.Write(c.head)
-	joined.Write(older[min(skipped, len(older)):])
-	joined.Write(newer[max(skipped-len(older), 0):])
 	*c = capture{limit: c.limit}
-	if k.text = joined.String(); !utf8.ValidString(k.text) {
-		k.text, k.exact = strings.ToValidUTF8(k.text, "\uFFFD"), []byte(k.text)
+	if k.text = unsafe.String(unsafe.SliceData(text), len(text)); !utf8.Valid(text) {
+		k.text, k.exact = strings.ToValidUTF8(k.text, "\uFFFD"), text
 	}
 	return k
 }
