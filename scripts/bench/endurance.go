@@ -14,6 +14,9 @@ import (
 
 var enduranceJobs = flag.Int("jobs", 50_000, "the number of jobs in the benchmark \"endurance\"")
 
+// They share an image, so that every template is there from the start.
+var enduranceLines = [...]string{`{"image": "python", "command": ["true"]}`, `{"language": "python", "code": "open('a', 'w').write('b')"}`}
+
 func init() { register(benchmark{name: "endurance", rounds: 1, prepare: endurance}) }
 
 // holdings is what a batch holds at one moment.
@@ -69,7 +72,7 @@ func (b *openBatch) runEachOnce(firstIndex, count int) error {
 	go func() {
 		var err error
 		for i := 0; i < count && err == nil; i++ {
-			_, err = io.WriteString(b.jobs, [...]string{trueJob, `{"language": "python", "code": "open('a', 'w').write('b')"}` + "\n"}[i%2])
+			_, err = io.WriteString(b.jobs, enduranceLines[i%2]+"\n")
 		}
 		sent <- err
 	}()

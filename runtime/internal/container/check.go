@@ -48,8 +48,8 @@ func (c *Container) checkClone(clone int) (_ Namespaces, err error) {
 	return own, checkMounts(clone)
 }
 
-func checkMounts(clone int) error {
-	mounts, err := readProc(clone, "mounts")
+func checkMounts(pid int) error {
+	mounts, err := readProc(pid, "mounts")
 	if err != nil {
 		return err
 	}

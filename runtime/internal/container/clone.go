@@ -50,6 +50,11 @@ func cloneActions(root *os.File, shmBytes int64) []guest.Action {
 	for name, value := range networkSysctls {
 		actions = append(actions, guest.Action{Kind: guest.Write, Target: "/proc/sys/" + strings.ReplaceAll(name, ".", "/"), Data: value})
 	}
+	return append(actions, coverActions()...)
+}
+
+// coverActions serve a cold start too, since the guest takes a tenth of libcontainer's time for them.
+func coverActions() (actions []guest.Action) {
 	for _, path := range readOnlyPaths {
 		actions = append(actions, guest.Action{Kind: guest.ReadOnly, Target: path})
 	}

@@ -2,6 +2,7 @@
 package container
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -78,7 +79,11 @@ func Start(config Config) (*Container, error) {
 		return nil, errors.Join(fmt.Errorf("start the container: %w", err), control.Close(), created.Destroy())
 	}
 	pid, _ := process.Pid()
-	return &Container{Guest: guest.Connect(control, pid), container: created, process: process}, nil
+	c := &Container{Guest: guest.Connect(control, pid), container: created, process: process}
+	if err := cmp.Or(c.Guest.Mount(coverActions()...), checkMounts(pid)); err != nil {
+		return nil, errors.Join(fmt.Errorf("mask /proc: %w", err), c.Close())
+	}
+	return c, nil
 }
 
 // Close kills everything inside and waits for that. Nothing inside may be frozen.
@@ -112,12 +117,10 @@ func convert(config Config) (*configs.Config, error) {
 				{Type: specs.UTSNamespace},
 				{Type: specs.CgroupNamespace},
 			},
-			UIDMappings:   ids,
-			GIDMappings:   ids,
-			CgroupsPath:   config.CgroupPath,
-			MaskedPaths:   maskedPaths,
-			ReadonlyPaths: readOnlyPaths,
-			Sysctl:        sysctls,
+			UIDMappings: ids,
+			GIDMappings: ids,
+			CgroupsPath: config.CgroupPath,
+			Sysctl:      sysctls,
 		},
 	}
 	converted, err := specconv.CreateLibcontainerConfig(&specconv.CreateOpts{Spec: spec, NoNewKeyring: true, RootlessCgroups: host.Rootless()})
