@@ -68,6 +68,14 @@ var Find = sync.OnceValues(func() (*Host, error) {
 // New makes a group without limits, directly below the base.
 func (h *Host) New(name string) (*Group, error) { return (&Group{host: h}).New(name, Limits{}) }
 
+// ExpectMove begins the wait of some milliseconds that the first move of a process takes after a pause, so that other
+// work can go on meanwhile. For that it moves this process to the v1 group that it is in already.
+func (h *Host) ExpectMove() {
+	if h.Version == "v1" {
+		go func() { _ = writeFile(h.bases[freezerController]+"/cgroup.procs", "0") }()
+	}
+}
+
 // Dirs returns every folder that the group of this name may come to have, for [Destroy].
 func (h *Host) Dirs(name string) []string {
 	dirs := (&Group{host: h, path: name}).dirs()

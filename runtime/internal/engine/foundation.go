@@ -64,6 +64,7 @@ func newFoundation(home string, image *images.Image) (_ *foundation, err error) 
 	if f.group, err = f.cgroups.New(f.dir.cgroupName()); err != nil {
 		return nil, unfit(err)
 	}
+	f.cgroups.ExpectMove()
 	if len(image.Layers) == 0 {
 		if image.Layers, err = f.dir.emptyLayer(); err != nil {
 			return nil, err
