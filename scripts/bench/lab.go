@@ -40,7 +40,12 @@ func (l *lab) close() (err error) {
 	return err
 }
 
-func (l *lab) hutch(args ...string) *exec.Cmd { return l.Command(l.ctx, args...) }
+// hutch returns a command that is let clear up when the benchmark is interrupted, since its home is then removed.
+func (l *lab) hutch(args ...string) *exec.Cmd {
+	cmd := l.Command(l.ctx, args...)
+	cmd.Cancel = func() error { return cmd.Process.Signal(os.Interrupt) }
+	return cmd
+}
 
 // host returns a program of the host, with the environment and working directory that hutch gets.
 func (l *lab) host(program string, args ...string) *exec.Cmd {
