@@ -1,5 +1,8 @@
 // Package layer converts between the two forms of an image layer: a tar stream with OCI whiteouts, and a folder that
 // overlayfs can stack. Either may be hostile.
+//
+// It does not use moby/go-archive or umoci. Neither bounds a layer's size or entries, and go-archive would apply a
+// tar's device nodes and overlay attributes.
 package layer
 
 import (
