@@ -6,6 +6,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"os/exec"
+	"runtime"
 	"slices"
 	"strings"
 	"syscall"
@@ -174,7 +175,8 @@ func TestFaultKillDuringAFreeze(t *testing.T) {
 	t.Parallel()
 	h := newHome(t, "base")
 	id, caught := h.session(append([]string{"--setup", "echo kept >file"}, baseSession...)...), 0
-	for range trials(2, 100) {
+	// A busy host can miss a freeze, so there are more attempts than kills.
+	for attempt := 0; caught < trials(2, 100) && attempt < 1000; attempt++ {
 		h.cell(id, "cat file; sleep 600 &").expect(t, want{"stdout": "kept\n"})
 		var switches []string
 		for _, group := range h.cgroups() {
@@ -183,10 +185,8 @@ func TestFaultKillDuringAFreeze(t *testing.T) {
 		frozen := func() bool { state := contentOf(switches[0]); return state == "FROZEN\n" || state == "1\n" }
 		// The upper is read while frozen, and a large file makes that last.
 		supervisor, step := h.show(id).PID, h.spawn("exec", "--session", id, "--", "sh", "-c", "head -c 40M /dev/urandom >/tmp/large")
-		for deadline := time.Now().Add(patience); !frozen(); {
-			if time.Now().After(deadline) {
-				t.Fatal("the session was never frozen")
-			}
+		for !frozen() && !strings.Contains(contentOf(fmt.Sprint("/proc/", step.cmd.Process.Pid, "/stat")), ") Z ") {
+			runtime.Gosched()
 		}
 		check(t, syscall.Kill(supervisor, syscall.SIGKILL))
 		if frozen() {
@@ -197,8 +197,8 @@ func TestFaultKillDuringAFreeze(t *testing.T) {
 	h.cell(id, "cat file").expect(t, want{"stdout": "kept\n"})
 	h.must("session", "rm", id)
 	h.checkNoSessionLeft()
-	if t.Logf("%d kills left a frozen group", caught); caught == 0 {
-		t.Error("no kill came while the group was frozen")
+	if t.Logf("%d kills left a frozen group", caught); caught < trials(2, 100) {
+		t.Error("too few kills came while the group was frozen")
 	}
 }
 
