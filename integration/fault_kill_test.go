@@ -63,7 +63,7 @@ func killAfter(t *testing.T, cmd *exec.Cmd, after time.Duration) (lines []string
 // hasFrozenGroup is for cgroup v1, where a frozen process stays, without running, until a later command thaws it.
 func (h *home) hasFrozenGroup() bool {
 	return slices.ContainsFunc(h.cgroups(), func(group string) bool {
-		switches := append(glob(group+"/freezer.state"), glob(group+"/*/freezer.state")...)
+		switches := slices.Concat(glob(group+"/freezer.state"), glob(group+"/*/freezer.state"), glob(group+"/*/*/freezer.state"))
 		return slices.ContainsFunc(switches, func(path string) bool { return contentOf(path) == "FROZEN\n" })
 	})
 }
@@ -184,7 +184,7 @@ func TestFaultKillDuringAFreeze(t *testing.T) {
 		}
 		frozen := func() bool { state := contentOf(switches[0]); return state == "FROZEN\n" || state == "1\n" }
 		// The upper is read while frozen, and a large file makes that last.
-		supervisor, step := h.show(id).PID, h.spawn("exec", "--session", id, "--", "sh", "-c", "head -c 40M /dev/urandom >/tmp/large")
+		supervisor, step := h.show(id).PID, h.spawn("exec", "--session", id, "--no-store", "--", "sh", "-c", "head -c 8M /dev/urandom >large")
 		for !frozen() && !strings.Contains(contentOf(fmt.Sprint("/proc/", step.cmd.Process.Pid, "/stat")), ") Z ") {
 			runtime.Gosched()
 		}

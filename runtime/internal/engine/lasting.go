@@ -3,10 +3,12 @@ package engine
 import (
 	"cmp"
 	"context"
+	"errors"
 	"io"
 	"os"
 
 	"github.com/hutch/hutch/images"
+	"github.com/hutch/hutch/runtime/internal/guest"
 	"github.com/hutch/hutch/runtime/job"
 )
 
@@ -75,7 +77,12 @@ func (s *Sandbox) Step(ctx context.Context, j job.Job, options Options) (job.Res
 		if err := cmp.Or(s.root.Intact(), s.shared.Update(o.Limits.CPUs, o.Limits.Pids)); err != nil {
 			return err
 		}
-		return s.perform(ctx, o, result)
+		err := s.perform(ctx, o, result)
+		if errors.Is(err, guest.ErrBroken) {
+			_ = s.guest.Close() // It is of no more use, and its owner can start another on the same files.
+			<-s.guest.Gone()
+		}
+		return err
 	})
 }
 

@@ -28,6 +28,9 @@ const answerTime = time.Minute
 // ErrGone means that the guest has exited.
 var ErrGone = errors.New("the sandbox's first process has died")
 
+// ErrBroken means that the guest said nothing in time, or nothing that made sense.
+var ErrBroken = errors.New("the sandbox does not answer as it should")
+
 // Guest is the host's connection to one guest. Closing it ends the guest and everything in its sandbox.
 type Guest struct {
 	// PID is the guest's process id on the host.
@@ -98,7 +101,7 @@ func gone(err error) error {
 	if errors.Is(err, io.EOF) || errors.Is(err, unix.EPIPE) || errors.Is(err, unix.ECONNRESET) {
 		return ErrGone
 	}
-	return fmt.Errorf("talk to the sandbox: %w", err)
+	return fmt.Errorf("%w: %w", ErrBroken, err)
 }
 
 func appendStrings(details []byte, strings ...string) []byte {
