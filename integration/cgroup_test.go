@@ -176,7 +176,7 @@ func TestCgroupWithoutAControllerIsRefused(t *testing.T) {
 }
 
 // Each job is the first to read a file of its own, whose cached page would keep the job's group from being freed.
-func TestCgroupsThatAreDyingDoNotPileUp(t *testing.T) {
+func TestDyingCgroupsDoNotPileUp(t *testing.T) {
 	needVM(t)
 	allowed := 64 + 16*runtime.NumCPU()
 	jobs := allowed * 3 / 2
