@@ -21,8 +21,9 @@ type caseStep struct {
 type tableCase struct {
 	Name string
 	caseStep
-	Session []string
-	Step    []caseStep
+	Session    []string
+	Step       []caseStep
+	NeedsQuota bool `toml:"needs_quota"`
 }
 
 // TestCases runs every table in testdata/cases down both paths, as TestCases/TABLE/PATH/NAME.
@@ -50,6 +51,9 @@ func runTable(t *testing.T, h *home, cases []tableCase) {
 	}
 	for _, c := range cases {
 		t.Run(c.Name, func(t *testing.T) {
+			if c.NeedsQuota && !hasDiskQuota() {
+				t.Skip("needs a quota on disk, which an ordinary user has only from Linux 6.6")
+			}
 			h := h.in(t)
 			run := func(j any) result { return h.run(j) }
 			if shared != nil {
