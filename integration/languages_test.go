@@ -2,6 +2,7 @@ package integration
 
 import (
 	"encoding/json"
+	"maps"
 	"os"
 	"path/filepath"
 	"strings"
@@ -68,6 +69,32 @@ func TestLanguagesFindNeighboursInAMountedFolder(t *testing.T) {
 			t.Errorf("%s printed %q", name, out)
 		}
 	}
+}
+
+func TestGoCommandBuildsWheneverItsResultCouldDiffer(t *testing.T) {
+	t.Parallel()
+	// Only the go command records in a program how it was built.
+	const code = `package main
+import ("bytes"; "os"; "strings")
+func main() { own, _ := os.ReadFile(os.Args[0]); print(bytes.Contains(own, []byte(strings.ToLower("BUILD\t-COMPILER")))) }`
+	run := newHome(t, "go").batchRunner()
+	run(fields{"language": "go", "code": code}).expect(t, want{"stderr": "false"})
+	for name, j := range map[string]fields{
+		"a variable":         {"env": fields{"GOFLAGS": "-tags=mine"}},
+		"a saved setting":    {"setup": []string{"go env -w GOFLAGS=-tags=mine"}},
+		"a module above":     {"workdir": "/tmp/a/b", "files": []fields{{"path": "/tmp/go.mod", "content": "module m\ngo 1.21"}}},
+		"a directive":        {"code": "//go:debug panicnil=1\n" + code},
+		"a missing package":  {"setup": []string{"rm $(sed -n 's/^packagefile bytes=//p' /usr/local/go/pkg/hutch/all)"}},
+		"another go on PATH": {"setup": []string{"ln -s /usr/local/go/bin/go /usr/bin/go"}, "user": "root"},
+	} {
+		t.Log(name)
+		all := fields{"language": "go", "code": code}
+		maps.Copy(all, j)
+		run(all).expect(t, want{"stderr": "true"})
+	}
+	run(fields{"language": "go", "code": "package main\nimport _ \"internal/cpu\"\nfunc main() {}"}).
+		expect(t, want{"status": "compile_error", "stderr has": "use of internal package"})
+	run(fields{"image": "go", "command": []string{"go", "env"}}).expect(t, want{"changes": fields{}})
 }
 
 func TestGoCacheIsEachJobsOwn(t *testing.T) {

@@ -32,8 +32,7 @@ func builtin() []*Language {
 	}, {
 		Name: "go", Aliases: words("golang"), Extensions: words(".go"),
 		Image: "go", Official: "docker.io/library/golang:1",
-		// As "go run" does, leave out debug data, which is much of the time to link.
-		Compile: []string{"go", "build", "-buildvcs=false", "-ldflags=-s -w", "-o", "{program}", "{sources}"},
+		Compile: goBuild(),
 		Run:     words("{program}"),
 		dialect: dialect{adapt: adaptGo},
 	}, {

@@ -5,10 +5,10 @@ import (
 	"io/fs"
 )
 
-//go:embed drivers/*.py drivers/*.cjs drivers/*.mjs drivers/*.bash drivers/*.R
+//go:embed drivers/*.py drivers/*.cjs drivers/*.mjs drivers/*.bash drivers/*.sh drivers/*.R
 var drivers embed.FS
 
-// Drivers returns the programs that run cells and check imports inside a sandbox. They belong in Request.DriverDir.
+// Drivers returns the programs that run cells, check imports and build Go inside a sandbox. They belong in Request.DriverDir.
 func Drivers() fs.FS {
 	flat, _ := fs.Sub(drivers, "drivers") // Only a malformed name can fail.
 	return flat

@@ -1,13 +1,35 @@
 package languages
 
 import (
+	"bytes"
+	"slices"
 	"strings"
 
 	"github.com/hutch/hutch/images/languages/internal/scan"
 )
 
-// adaptGo builds the source with the rest of its package. The go command finds go.mod and vendor from the working directory.
+// goPackageLists is where the recipe of the image "go" says where each package of the standard library is.
+const goPackageLists = "/usr/local/go/pkg/hutch"
+
+// goBuild leaves out debug data, as "go run" does, since that is much of the time to link.
+func goBuild() []string {
+	return []string{"go", "build", "-buildvcs=false", "-ldflags=-s -w", "-o", "{program}", "{sources}"}
+}
+
 func adaptGo(d *draft) error {
+	if err := findGoPackage(d); err != nil {
+		return err
+	}
+	// Only the go command reads some directives, and records how a program was built.
+	needsGo := bytes.Contains(d.code, []byte("//go:")) || bytes.Contains(d.code, []byte("ReadBuildInfo"))
+	if !needsGo && !d.wholeFolder && len(d.companions) == 0 && slices.Equal(d.language.Compile, goBuild()) && d.Exists != nil && d.Exists(goPackageLists) {
+		d.beforeCompiler = []string{"/bin/sh", d.driver("build-go.sh"), goPackageLists, d.program(), d.source()}
+	}
+	return nil
+}
+
+// findGoPackage builds the source with the rest of its package. The go command finds go.mod and vendor from the working directory.
+func findGoPackage(d *draft) error {
 	if strings.HasSuffix(d.name, "_test.go") || strings.ContainsAny(d.name[:1], "._") {
 		d.name = "main.go" // The go command passes over such names.
 	}

@@ -2,7 +2,6 @@ package languages
 
 import (
 	"fmt"
-	"path"
 	"slices"
 	"strconv"
 	"strings"
@@ -21,7 +20,7 @@ func (d *draft) placeholders() []string {
 		"{main}", d.main,
 		"{workdir}", d.Workdir,
 		"{build}", d.BuildDir,
-		"{program}", path.Join(d.BuildDir, "main"),
+		"{program}", d.program(),
 		"{threads}", strconv.Itoa(threads(d.CPUs)),
 		"{heap_mb}", heapMiB(d.Memory),
 		"{compile_heap_mb}", heapMiB(max(d.Memory, leastCompileMemory)),

@@ -54,10 +54,11 @@ type draft struct {
 	// companions are compiled with the source; if wholeFolder is set, as a folder.
 	companions  []string
 	wholeFolder bool
-	// compileFlags follow the compiler's name, and beforeSource precedes the source in the run command.
-	compileFlags, beforeSource []string
-	env                        map[string]string
-	filesSeen, bytesRead       int
+	// beforeCompiler and compileFlags stand around the compiler's name, and beforeSource is in the run command.
+	beforeCompiler, compileFlags, beforeSource []string
+
+	env                  map[string]string
+	filesSeen, bytesRead int
 }
 
 // Plan returns the way to run the request's code. An error means that the request is at fault.
@@ -100,7 +101,7 @@ func (d *draft) finish() Plan {
 	}
 	plan.Source = path.Join(d.SourceDir, d.name)
 	if len(l.Compile) > 0 {
-		plan.Compile = slices.Insert(d.expand(l.Compile, values), 1, d.compileFlags...)
+		plan.Compile = slices.Concat(d.beforeCompiler, slices.Insert(d.expand(l.Compile, values), 1, d.compileFlags...))
 	}
 	at := max(0, slices.Index(l.Run, "{source}"))
 	plan.Run = slices.Concat(d.expand(l.Run[:at], values), d.beforeSource, d.expand(l.Run[at:], values), d.Args)
@@ -108,6 +109,8 @@ func (d *draft) finish() Plan {
 }
 
 func (d *draft) source() string { return cmp.Or(d.inPlace, path.Join(d.SourceDir, d.name)) }
+
+func (d *draft) program() string { return path.Join(d.BuildDir, "main") }
 
 func (d *draft) sources() []string {
 	if d.wholeFolder {

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -104,10 +105,11 @@ func (h hello) against(l *lab, own side) ([]side, error) {
 	}
 	plan, err := language.Plan(languages.Request{
 		Code: h.code, Filename: h.filename, Workdir: peerWorkdir, SourceDir: peerWorkdir, BuildDir: peerWorkdir + "/build",
-		Exists: func(path string) bool { _, err := os.Stat(p.root + path); return err == nil },
-		Memory: 512 << 20, CPUs: float64(runtime.NumCPU()),
+		DriverDir: peerWorkdir + "/drivers",
+		Exists:    func(path string) bool { _, err := os.Stat(p.root + path); return err == nil },
+		Memory:    512 << 20, CPUs: float64(runtime.NumCPU()),
 	})
-	if err != nil {
+	if err := cmp.Or(err, os.CopyFS(filepath.Join(l.Work, "drivers"), languages.Drivers())); err != nil {
 		return nil, err
 	}
 	return []side{

@@ -9,8 +9,20 @@ chmod 755 /usr /usr/local
 # Go does not index a package whose files are only seconds old.
 find . -exec touch -d 2020-01-01 {} +
 
+# Telemetry would start a process beside each go command, and leave files in the home folder, where they count as changes.
+mkdir "$TEST_TELEMETRY_DIR"
+echo off >"$TEST_TELEMETRY_DIR/mode"
+
 cd /tmp || exit
 go build std
+
+# With these, the language's driver builds a single file without the go command.
+lists=/usr/local/go/pkg/hutch
+mkdir "$lists"
+go list -export -f '{{if .Export}}packagefile {{.ImportPath}}={{.Export}}{{end}}' std >"$lists/all"
+grep -vE '^packagefile ([^=]*/)?(internal|vendor)[/=]' "$lists/all" >"$lists/public"
+ln -s "$(go env GOTOOLDIR)" "$lists/tools"
+
 mkdir -p "$GOPATH"
 chmod 777 "$GOPATH"
 
