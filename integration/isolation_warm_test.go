@@ -93,6 +93,17 @@ func TestIsolationFromTheJobBefore(t *testing.T) {
 	})
 }
 
+// A scratch on disk is a file of its own for root, and for an ordinary user a plain folder beside those of other jobs.
+func TestIsolationFromTheJobBeforeWithAScratchOnDisk(t *testing.T) {
+	t.Parallel()
+	run, onDisk := newHome(t, "base").batchRunner(), fields{"limits": fields{"memory": "64m", "disk": "64m"}}
+	const look = "ls /output; touch /output/left"
+	for range 2 {
+		run(bash(look, onDisk)).expect(t, want{"stdout": ""})
+	}
+	run(bash(look, onDisk, fields{"cases": []fields{{"expected_stdout": ""}, {"expected_stdout": ""}}})).expect(t, want{"cases.1.passed": true})
+}
+
 func TestIsolationFromTheJobBeside(t *testing.T) {
 	t.Parallel()
 	h := newHome(t, "python")

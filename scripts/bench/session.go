@@ -35,7 +35,12 @@ func (l *lab) session(flags ...string) (string, error) {
 	return id, nil
 }
 
-func (l *lab) connect(id string) (*session.Session, error) {
+// connectedSession is session, through the Go API.
+func (l *lab) connectedSession() (*session.Session, error) {
+	id, err := l.session()
+	if err != nil {
+		return nil, err
+	}
 	s, err := session.Connect(l.ctx, id, sandbox.Options{Home: l.Dir})
 	if err == nil {
 		l.atEnd(s.Close)
@@ -61,11 +66,7 @@ func cellThroughCLI(l *lab) ([]side, error) {
 }
 
 func cellThroughAPI(l *lab) ([]side, error) {
-	id, err := l.session()
-	if err != nil {
-		return nil, err
-	}
-	s, err := l.connect(id)
+	s, err := l.connectedSession()
 	if err != nil {
 		return nil, err
 	}
@@ -94,11 +95,7 @@ func unchangedFiles(l *lab) ([]side, error) {
 
 // idleSession watches the supervisor and the guest, which are all that a session has beside its interpreter.
 func idleSession(l *lab) ([]side, error) {
-	id, err := l.session()
-	if err != nil {
-		return nil, err
-	}
-	s, err := l.connect(id)
+	s, err := l.connectedSession()
 	if err != nil {
 		return nil, err
 	}
@@ -108,7 +105,7 @@ func idleSession(l *lab) ([]side, error) {
 	}
 	idle := func() (sample, error) {
 		const settle, watch = 2 * time.Second, 10 * time.Second
-		if _, err := l.cellThroughCLI(id); err != nil {
+		if _, err := l.cellThroughCLI(s.ID()); err != nil {
 			return sample{}, err
 		}
 		time.Sleep(settle)

@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -124,6 +125,26 @@ func TestBudgetStopsBeforeContentIsRead(t *testing.T) {
 	s.budget.Entries = 10
 	if err := s.add(tarOf(strings.Repeat("d/", 11) + "f")); !errors.Is(err, ErrTooManyEntries) {
 		t.Errorf("folders that are only implied: %v", err)
+	}
+}
+
+func TestExtendedAttributesAreBounded(t *testing.T) {
+	records := map[string]string{xattrRecord + "other.large": strings.Repeat("x", 1<<20)}
+	entries := func(kind byte) Source {
+		return func(visit Visitor) (err error) {
+			for i := 0; i < 70 && err == nil; i++ {
+				err = visit(&tar.Header{Name: strconv.Itoa(i), Typeflag: kind, PAXRecords: records}, strings.NewReader(""))
+			}
+			return err
+		}
+	}
+	if err := newStack(t).addFrom(entries(tar.TypeReg)); !errors.Is(err, ErrTooLarge) {
+		t.Errorf("those of files, past the image's size: %v", err)
+	}
+	s := newStack(t)
+	s.budget.Bytes = 1 << 30
+	if err := s.addFrom(entries(tar.TypeDir)); err == nil || !strings.Contains(err.Error(), "pass 64 MiB") {
+		t.Errorf("those of folders, which wait in memory: %v", err)
 	}
 }
 

@@ -125,6 +125,27 @@ func TestARefusedNameIsNeverLookedUp(t *testing.T) {
 	}
 }
 
+func TestDialsUnderWayAreBounded(t *testing.T) {
+	t.Setenv(connectionsVariable, "1")
+	r, to := relayOn(t, &fakeNetwork{}, "*"), endpoint{"192.0.2.1", 443}
+	var dials int
+	var meanwhile error
+	r.outside.dial = func(ctx context.Context, _ netip.AddrPort) (net.Conn, error) {
+		if dials++; dials == 1 {
+			_, meanwhile = r.connect(ctx, to)
+		}
+		return nil, errors.New("no answer")
+	}
+	for range 2 {
+		if _, err := r.connect(t.Context(), to); errors.Is(err, errRefused) {
+			t.Errorf("with no dial under way: %v", err)
+		}
+	}
+	if denied := deniedNames(r); !errors.Is(meanwhile, errRefused) || dials != 2 || denied != tooManyName+" x1" {
+		t.Errorf("beside a dial: %v; %d dials, denied %q", meanwhile, dials, denied)
+	}
+}
+
 func TestFailuresAreNotDenials(t *testing.T) {
 	r := relayOn(t, &fakeNetwork{answers: []string{"", "192.0.2.1"}, silent: "192.0.2.1"}, "a.test")
 	for _, want := range []string{"no address for a.test", "could not reach a.test:443"} {
