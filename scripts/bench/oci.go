@@ -6,6 +6,8 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
+	"syscall"
 
 	dockerseccomp "github.com/moby/profiles/seccomp"
 	"github.com/opencontainers/runc/libcontainer/specconv"
@@ -34,6 +36,7 @@ func (p *peers) ociRun(spec *specs.Spec, runtime string, flags ...string) *exec.
 	bundle, bundleErr := os.MkdirTemp(p.lab.Base, "bench-")
 	id := filepath.Base(bundle)
 	spec.Linux.CgroupsPath = id // Relative, so that it stays below the caller's own.
+	p.lab.atEnd(func() error { return removeCgroup(id) })
 	config, err := json.Marshal(spec)
 	if err == nil && bundleErr == nil {
 		err = os.WriteFile(filepath.Join(bundle, "config.json"), config, 0o644)
@@ -41,6 +44,19 @@ func (p *peers) ociRun(spec *specs.Spec, runtime string, flags ...string) *exec.
 	cmd := p.lab.host(runtime, append(flags, "--root", filepath.Join(bundle, "state"), "run", "--bundle", bundle, id)...)
 	cmd.Err = errors.Join(cmd.Err, bundleErr, err)
 	return cmd
+}
+
+// removeCgroup clears a group below the caller's own, which runsc leaves behind when it fails to start.
+func removeCgroup(name string) error {
+	own, err := os.ReadFile("/proc/self/cgroup")
+	for line := range strings.Lines(string(own)) {
+		fields := strings.SplitN(strings.TrimSpace(line), ":", 3)
+		dir := filepath.Join("/sys/fs/cgroup", strings.TrimPrefix(fields[1], "name="), fields[2], name)
+		if failure := syscall.Rmdir(dir); !errors.Is(failure, os.ErrNotExist) {
+			err = errors.Join(err, os.NewSyscallError("remove the cgroup "+dir, failure))
+		}
+	}
+	return err
 }
 
 // spec is what "runc spec" writes, with the user and the limits that a Job has by default.
