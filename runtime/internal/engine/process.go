@@ -206,6 +206,9 @@ func (p *process) end() error {
 
 // pruneProcesses lets go of the steps that have nothing left running. Their denials must have been taken.
 func (s *Sandbox) pruneProcesses() error {
+	if s.shared == nil {
+		return nil // There is only the compiler's, and it can go with the sandbox, when no job waits for that.
+	}
 	var failures []error
 	s.processes = slices.DeleteFunc(s.processes, func(p *process) bool {
 		over := !s.cells.holds(p) && p.group.Empty()
