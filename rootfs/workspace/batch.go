@@ -3,16 +3,15 @@ package workspace
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 
 	"golang.org/x/sys/unix"
-
-	"github.com/hutch/hutch/internal/durable"
 )
 
-// syncEachUpTo is how many files are synced one by one. For more, one sync of the whole file system is quicker.
-const syncEachUpTo = 32
+// commitAheadFrom is how many files make it worth committing them while later ones are still being written.
+const commitAheadFrom = 2000
 
 // Batch stores files together, so that they share the wait for the disk.
 type Batch struct {
@@ -22,6 +21,10 @@ type Batch struct {
 	staged    []Entry
 	// outcomes holds, for each place that was added, why it is not stored.
 	outcomes map[string]error
+	// ahead gives the outcomes of the commit that is under way, if there is one.
+	ahead chan map[string]error
+	// syncFailure belongs to the commits, of which no two overlap.
+	syncFailure error
 }
 
 var errUncommitted = errors.New("the file was not committed")
@@ -43,8 +46,11 @@ func (w *Workspace) Begin() (*Batch, error) {
 	return &Batch{workspace: w, stage: stage, room: w.Quota() - used, outcomes: map[string]error{}}, nil
 }
 
-// Close drops what was not committed.
-func (b *Batch) Close() { b.stage.remove() }
+// Close drops what was not committed. A large batch may have committed some of its files by itself.
+func (b *Batch) Close() {
+	b.awaitAhead()
+	b.stage.remove()
+}
 
 func stagedName(e Entry) string {
 	if e.Quarantined {
@@ -66,6 +72,19 @@ func (b *Batch) Add(e Entry, fill func(*os.File) error) {
 		return
 	}
 	b.outcomes[e.place()], b.staged = errUncommitted, append(b.staged, e)
+	if idle := b.ahead == nil || len(b.ahead) > 0; idle && len(b.staged) >= commitAheadFrom {
+		b.awaitAhead()
+		part, done := b.staged, make(chan map[string]error, 1)
+		b.staged, b.ahead = nil, done
+		go func() { done <- b.commit(part) }()
+	}
+}
+
+func (b *Batch) awaitAhead() {
+	if b.ahead != nil {
+		maps.Copy(b.outcomes, <-b.ahead)
+		b.ahead = nil
+	}
 }
 
 func (b *Batch) write(e Entry, fill func(*os.File) error) error {
@@ -93,25 +112,13 @@ func (b *Batch) write(e Entry, fill func(*os.File) error) error {
 	return nil
 }
 
-// Commit publishes what was added. Content is on disk before it gets its name, so no crash leaves a wrong file under
-// an ID; and the name is on disk before Commit returns, so no crash takes back a reference.
+// Commit publishes what was added. Once it returns, no crash takes that back.
 func (b *Batch) Commit() {
-	if len(b.staged) == 0 {
-		return
+	b.awaitAhead()
+	if len(b.staged) > 0 {
+		maps.Copy(b.outcomes, b.commit(b.staged))
+		b.staged = nil
 	}
-	err := b.syncContent()
-	if err == nil {
-		err = b.workspace.locked(b.publish)
-	}
-	if err == nil {
-		err = b.syncNames()
-	}
-	if err != nil {
-		for _, e := range b.staged {
-			b.outcomes[e.place()] = err
-		}
-	}
-	b.staged = nil
 }
 
 // Err returns nil if e was added and committed, and otherwise why it is not stored.
@@ -120,54 +127,4 @@ func (b *Batch) Err(e Entry) error {
 		return err
 	}
 	return errUncommitted
-}
-
-func (b *Batch) syncContent() error {
-	if len(b.staged) > syncEachUpTo {
-		return os.NewSyscallError("syncfs", unix.Syncfs(int(b.stage.Fd())))
-	}
-	for _, e := range b.staged {
-		if err := durable.Sync(filepath.Join(b.stage.Name(), stagedName(e))); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// publish checks the quota again, since other processes may have stored files meanwhile.
-func (b *Batch) publish(used *int64) error {
-	w := b.workspace
-	for _, e := range b.staged {
-		needed := charge(e.Size)
-		// Most files are new and have room, and then nothing needs looking up.
-		err := errUncommitted
-		if *used+needed <= w.Quota() {
-			err = unix.Renameat2(int(b.stage.Fd()), stagedName(e), unix.AT_FDCWD, w.path(e.place()), unix.RENAME_NOREPLACE)
-		}
-		if err == nil {
-			b.outcomes[e.place()], *used = nil, *used+needed
-			continue
-		}
-		needed -= w.charged(e)
-		if needed > 0 && *used+needed > w.Quota() {
-			err = w.errFull()
-		} else if err = unix.Renameat(int(b.stage.Fd()), stagedName(e), unix.AT_FDCWD, w.path(e.place())); err == nil {
-			*used += needed
-		}
-		b.outcomes[e.place()] = err
-	}
-	return nil
-}
-
-func (b *Batch) syncNames() error {
-	synced := map[bool]bool{}
-	for _, e := range b.staged {
-		if !synced[e.Quarantined] {
-			if err := durable.Sync(filepath.Dir(b.workspace.path(e.place()))); err != nil {
-				return err
-			}
-			synced[e.Quarantined] = true
-		}
-	}
-	return nil
 }

@@ -98,6 +98,40 @@ func TestAReferenceWorksOnlyInItsWorkspace(t *testing.T) {
 	}
 }
 
+func TestALargeBatchStoresAllThatFits(t *testing.T) {
+	const fitting = 2*commitAheadFrom + 5
+	w := open(t, t.TempDir(), "a")
+	check(t, w.SetQuota(fitting*4096))
+	b, err := w.Begin()
+	check(t, err)
+	defer b.Close()
+	for i := range fitting + 1 {
+		add(b, entryFor(fmt.Sprint(i)), fmt.Sprint(i))
+		add(b, entryFor("0"), "0")
+	}
+	b.Commit()
+	for i := range fitting {
+		e := entryFor(fmt.Sprint(i))
+		check(t, b.Err(e))
+		_, err := read(t, w, e.ID)
+		check(t, err)
+	}
+	wantError(t, b.Err(entryFor(fmt.Sprint(fitting))), "quota")
+	wantUsed(t, w, fitting*4096)
+}
+
+func TestNothingIsStoredAfterASyncHasFailed(t *testing.T) {
+	b, err := open(t, t.TempDir(), "a").Begin()
+	check(t, err)
+	defer b.Close()
+	add(b, entryFor("first"), "first")
+	check(t, os.Remove(filepath.Join(b.stage.Name(), entryFor("first").ID)))
+	b.Commit()
+	add(b, entryFor("second"), "second")
+	b.Commit()
+	wantError(t, b.Err(entryFor("second")), "no such file")
+}
+
 func TestDamageIsFoundAndStoringAgainMendsIt(t *testing.T) {
 	w, e := open(t, t.TempDir(), "a"), entryFor("hello")
 	check(t, store(w, "hello"))
