@@ -19,7 +19,7 @@ import (
 const (
 	// version is part of every key, so no hutch reads another's format. Raise it when Compile's output or the calls that
 	// package abi knows change.
-	version = 1
+	version = 2
 	// mostCached bounds the folder. A program is quick to make again.
 	mostCached = 256
 	extension  = ".bpf"

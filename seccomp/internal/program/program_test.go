@@ -136,7 +136,15 @@ func randomTable(random *rand.Rand) rule.Table {
 func TestOverlappingRulesKeepTheirOrder(t *testing.T) {
 	for seed := range uint64(100) {
 		random := rand.New(rand.NewPCG(seed, 2))
-		checkAgainstTable(t, random, randomTable(random))
+		table := randomTable(random)
+		if seed%2 == 0 { // Enough calls for a tree.
+			for _, name := range abi.Calls() {
+				if name != "" && random.IntN(3) == 0 {
+					table.Add([]string{name}, rule.New([]rule.Action{rule.Allowed, rule.Denied, rule.Absent}[random.IntN(3)]))
+				}
+			}
+		}
+		checkAgainstTable(t, random, table)
 	}
 }
 

@@ -18,6 +18,8 @@ const (
 	undecided = 0x7fff
 	// longestRun keeps the jumps within one call's rules short enough for BPF's eight bits.
 	longestRun = 12
+	// A stage with more calls than longestChain is a binary tree. libseccomp up to 2.5.4 gets an empty tree wrong.
+	longestChain, binaryTree = 32, 2
 )
 
 // A stage holds rules that do not overlap, by the number of their call.
@@ -97,6 +99,7 @@ func (s Source) compileStage(st stage) ([]unix.SockFilter, error) {
 	if err := filter.SetBadArchAction(s.action(rule.Denied)); err != nil {
 		return nil, err
 	}
+	decided := map[int]bool{}
 	for number, rules := range st.rules {
 		for _, r := range rules {
 			if s.action(r.Action) == rest {
@@ -105,7 +108,12 @@ func (s Source) compileStage(st stage) ([]unix.SockFilter, error) {
 			if err := filter.AddRuleConditionalExact(libseccomp.ScmpSyscall(number), s.action(r.Action), conditions(r)); err != nil {
 				return nil, err
 			}
+			decided[number] = true
 		}
+	}
+	// To load a filter, the kernel runs it for every call's number.
+	if len(decided) > longestChain {
+		_ = filter.SetOptimize(binaryTree) // An older libseccomp makes a chain, which decides the same.
 	}
 	return export(filter)
 }
