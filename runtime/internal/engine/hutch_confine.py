@@ -34,6 +34,11 @@ def receive(source: _socket.socket) -> tuple[bytes, list[int]]:
     return message, [descriptor for _, _, data in control for descriptor in memoryview(data).cast("i")]
 
 
+def close_all(descriptors: list[int]) -> None:
+    for descriptor in descriptors:
+        os.close(descriptor)
+
+
 def checked(result: int) -> int:
     if result < 0:
         raise OSError(ctypes.get_errno(), "confine a forked interpreter")
@@ -52,36 +57,32 @@ class Kernel:
         self.syscall.argtypes = 3 * [ctypes.c_long] + [ctypes.c_char_p]
         self.capabilities = [number for number in range(64) if self.prctl(PR_CAPBSET_READ, number, 0, 0, 0) == 1]
 
+    def adopt_pid_namespace(self, descriptor: int) -> None:
+        """Have the next child born there."""
+        checked(self.setns(descriptor, 0))
+
 
 class Confinement:
-    """One request. All that can be is worked out before the fork, after which each page that is written costs a copy."""
+    """What a request asks for. It is worked out once and before the fork, after which each written page costs a copy."""
 
-    def __init__(self, kernel: Kernel, message: bytes, descriptors: list[int]) -> None:
+    def __init__(self, kernel: Kernel, message: bytes) -> None:
         identity, capabilities, program = message.split(b" ", 2)
         keep = int(capabilities)
-        self.kernel, self.id, self.descriptors = kernel, int(identity), descriptors
+        self.kernel, self.message, self.id = kernel, message, int(identity)
         self.dropped = [number for number in kernel.capabilities if not keep >> number & 1]
         self.header = struct.pack("Ii", CAPABILITY_VERSION, 0)
         self.sets = struct.pack("6I", keep & 0xFFFFFFFF, keep & 0xFFFFFFFF, 0, keep >> 32, keep >> 32, 0)
         self.program = ctypes.c_char_p(program)
         self.filter = struct.pack("HP", len(program) // 8, ctypes.c_void_p.from_buffer(self.program).value)
 
-    def adopt_pid_namespace(self) -> None:
-        """Have the next child born in the sandbox's pid namespace."""
-        checked(self.kernel.setns(self.descriptors[0], 0))
-
-    def close(self) -> None:
-        for descriptor in self.descriptors:
-            os.close(descriptor)
-
-    def enter(self, events: _socket.socket) -> None:
+    def enter(self, events: _socket.socket, descriptors: list[int]) -> None:
         kernel = self.kernel
         try:
-            for cgroup in self.descriptors[NAMESPACES:]:
+            for cgroup in descriptors[NAMESPACES:]:
                 os.write(cgroup, b"0")
-            for namespace in self.descriptors[1:NAMESPACES]:
+            for namespace in descriptors[1:NAMESPACES]:
                 checked(kernel.setns(namespace, 0))
-            self.close()
+            close_all(descriptors)
             checked(kernel.unshare(CLONE_NEWCGROUP))
             os.setsid()
             # The bounding set goes first, while CAP_SETPCAP is held.

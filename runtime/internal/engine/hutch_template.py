@@ -51,19 +51,21 @@ def reap_strays() -> None:
 
 def serve(control: _socket.socket, kernel: hutch_confine.Kernel) -> _socket.socket:
     """Return only in a child, with its event socket."""
+    confinement = None
     while True:
         message, descriptors = hutch_confine.receive(control)
         if not message:
             os._exit(0)
-        events = _socket.socket(fileno=descriptors[0])
-        confinement = hutch_confine.Confinement(kernel, message, descriptors[1:])
-        confinement.adopt_pid_namespace()
+        events = _socket.socket(_socket.AF_UNIX, _socket.SOCK_SEQPACKET, 0, descriptors.pop(0))
+        if confinement is None or confinement.message != message:
+            confinement = hutch_confine.Confinement(kernel, message)
+        kernel.adopt_pid_namespace(descriptors[0])
         child = os.fork()
         if child == 0:
             control.close()
-            confinement.enter(events)
+            confinement.enter(events, descriptors)
             return events
-        confinement.close()
+        hutch_confine.close_all(descriptors)
         hutch_confine.send(events, hutch_confine.EXITED, reap(child))
         events.close()
         reap_strays()
