@@ -27,6 +27,8 @@ func Names(dir, budget int) (names []string, cost int, err error) {
 	const overhead = 24 // A string's header, and the allocator's rounding.
 	buffer := direntBuffers.Get().(*[32 << 10]byte)
 	defer direntBuffers.Put(buffer)
+	// A list that grew name by name would leave several times its size as garbage.
+	var joined strings.Builder
 	for {
 		n, err := unix.Getdents(dir, buffer[:])
 		if errors.Is(err, unix.EINTR) {
@@ -36,12 +38,14 @@ func Names(dir, budget int) (names []string, cost int, err error) {
 			return nil, 0, err
 		}
 		if n == 0 {
+			names = strings.Split(joined.String(), "/")[1:]
 			slices.Sort(names)
 			return names, cost, nil
 		}
-		known := len(names)
-		_, _, names = unix.ParseDirent(buffer[:n], -1, names)
-		for _, name := range names[known:] {
+		_, _, names = unix.ParseDirent(buffer[:n], -1, names[:0])
+		for _, name := range names {
+			joined.WriteByte('/')
+			joined.WriteString(name)
 			cost += len(name) + overhead
 		}
 		if cost > budget {

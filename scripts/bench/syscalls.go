@@ -8,7 +8,7 @@ import (
 	"time"
 )
 
-func init() { register(benchmark{name: "system-calls", rounds: 9, prepare: systemCalls}) }
+func init() { register(benchmark{name: "system-calls", rounds: 21, prepare: systemCalls}) }
 
 // cheapCalls times itself, so that starting a sandbox is no part of the figure. The kernel skips the filter for a call
 // that is always allowed; ioctl has rules on its arguments under "default", and runs it.
