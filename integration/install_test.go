@@ -61,9 +61,10 @@ func TestInstall(t *testing.T) {
 
 	t.Run("another module", func(t *testing.T) {
 		module := filepath.Dir(shared.write("module/main.go", examples(t, "docs/architecture.md", "go")[0]))
-		build(t, module, `go mod init example.com/embedder; cp "$1/go.sum" .
+		// With every requirement listed, Go needs no module that building hutch has not fetched.
+		build(t, module, `go mod init example.com/embedder; cp "$1/go.sum" .; sed -n '/^require (/,/^)/p' "$1/go.mod" >>go.mod
 			go mod edit -require github.com/hutch/hutch@v0.0.0 -replace "github.com/hutch/hutch=$1"
-			GOPROXY=off go build -mod=mod -o embedder`, clone)
+			GOPROXY=off go build -o embedder`, clone)
 		expectOutput(t, output{stdout: shared.in(t).host(module + "/embedder")}, 0, "42\n")
 	})
 }
