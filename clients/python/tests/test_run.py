@@ -8,7 +8,7 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from support import Sleeper, eventually, processes_of
+from support import PATIENCE, Sleeper, eventually, processes_of
 
 import hutch
 
@@ -158,12 +158,21 @@ def test_cancelling_a_task_ends_its_job_however_many_wait():
 @pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL])
 def test_a_job_ends_with_its_callers_wait(ending):
     sleeper = Sleeper()
-    script = f"import hutch\ntry: hutch.run(**{sleeper.job!r})\nexcept KeyboardInterrupt: input()"
+    script = f"""
+import hutch, signal
+# A shell starts its background commands with SIGINT ignored, and their children inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
+try: hutch.run(**{sleeper.job!r})
+except KeyboardInterrupt: input()
+"""
     with subprocess.Popen([sys.executable, "-c", script], stdin=subprocess.PIPE) as caller:
-        sleeper.await_start()
-        caller.send_signal(ending)
-        sleeper.await_end()
-        caller.communicate(b"\n")
+        try:
+            sleeper.await_start()
+            caller.send_signal(ending)
+            sleeper.await_end()
+            caller.communicate(b"\n", timeout=PATIENCE)
+        finally:
+            caller.kill()
     assert caller.returncode == (0 if ending == signal.SIGINT else -ending)
 
 
