@@ -7,6 +7,7 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"path"
 	"strings"
 
 	"golang.org/x/sys/unix"
@@ -26,6 +27,10 @@ type Image struct {
 	Layers []string
 	// Env holds NAME=VALUE pairs.
 	Env []string
+	// Entrypoint followed by Cmd is the command that the image runs when it is given none. Both may be empty.
+	Entrypoint, Cmd []string
+	// User is NAME or UID, perhaps followed by :GROUP or :GID, and WorkingDir an absolute path. Either is "" if the image sets none.
+	User, WorkingDir string
 
 	manifest manifest
 	lock     *os.File
@@ -64,8 +69,8 @@ func (s *Store) digestFor(nameOrDigest string) (string, error) {
 }
 
 func (s *Store) hold(digest string) (_ *Image, err error) {
-	path := s.path(manifestsDir, hexOf(digest))
-	lock, err := openLocked(path, os.O_RDONLY, unix.LOCK_SH)
+	file := s.path(manifestsDir, hexOf(digest))
+	lock, err := openLocked(file, os.O_RDONLY, unix.LOCK_SH)
 	if err != nil {
 		return nil, err
 	}
@@ -87,9 +92,13 @@ func (s *Store) hold(digest string) (_ *Image, err error) {
 	}
 	var m manifest
 	if digestOfBytes(content) != digest || json.Unmarshal(content, &m) != nil {
-		return nil, fmt.Errorf("the file %s is %w: remove it, and install the image again", path, errDamaged)
+		return nil, fmt.Errorf("the file %s is %w: remove it, and install the image again", file, errDamaged)
 	}
-	return &Image{Digest: digest, Layers: s.roots(m), Env: m.Env, manifest: m, lock: lock}, nil
+	image := &Image{Digest: digest, Layers: s.roots(m), Env: m.Env, Entrypoint: m.Entrypoint, Cmd: m.Cmd, User: m.User, manifest: m, lock: lock}
+	if m.WorkingDir != "" {
+		image.WorkingDir = path.Join("/", m.WorkingDir) // Other builders let a relative one through.
+	}
+	return image, nil
 }
 
 // Close ends the use of the image.

@@ -14,12 +14,14 @@ type manifest struct {
 	Layers []string `json:"layers"`
 	Env    []string `json:"env,omitempty"`
 
-	// Jobs do not use these. They are kept for Export.
-	Entrypoint []string          `json:"entrypoint,omitempty"`
-	Cmd        []string          `json:"cmd,omitempty"`
-	WorkingDir string            `json:"working_dir,omitempty"`
-	User       string            `json:"user,omitempty"`
-	Labels     map[string]string `json:"labels,omitempty"`
+	// These say what runs when a job gives no command.
+	Entrypoint []string `json:"entrypoint,omitempty"`
+	Cmd        []string `json:"cmd,omitempty"`
+	WorkingDir string   `json:"working_dir,omitempty"`
+	User       string   `json:"user,omitempty"`
+
+	// Labels are kept for Export.
+	Labels map[string]string `json:"labels,omitempty"`
 }
 
 // digestOf returns the digest of plain data.

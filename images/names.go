@@ -33,6 +33,11 @@ type Info struct {
 	Size   int64    `json:"size"`
 	Layers int      `json:"layers"`
 	Env    []string `json:"env"`
+	// Entrypoint, Cmd, User and WorkingDir are as in [Image].
+	Entrypoint []string `json:"entrypoint,omitempty"`
+	Cmd        []string `json:"cmd,omitempty"`
+	User       string   `json:"user,omitempty"`
+	WorkingDir string   `json:"working_dir,omitempty"`
 }
 
 // checkName allows what a registry's reference may hold, so that a pulled image can go by that.
@@ -99,6 +104,7 @@ func (s *Store) describe(name string) (Info, error) {
 	info := Info{
 		Name: name, Digest: found.Digest, Source: found.Source, Created: found.Created,
 		Layers: len(image.Layers), Env: append([]string{}, image.Env...),
+		Entrypoint: image.Entrypoint, Cmd: image.Cmd, User: image.User, WorkingDir: image.WorkingDir,
 	}
 	for _, id := range image.manifest.Layers {
 		usage, err := s.usageOf(id)
