@@ -1,6 +1,9 @@
 package main
 
 import (
+	"fmt"
+	"os"
+
 	"github.com/spf13/cobra"
 
 	"github.com/hutch/hutch/cmd/internal/cli"
@@ -38,7 +41,7 @@ func newCodeCommand() *cobra.Command {
 		Use:   "code [flags] PROMPT",
 		Short: "Run one turn of Claude Code inside a sandbox",
 		Long: `Run one turn of the Claude Code command line inside a sandbox, and report its response and
-the text files that it changed. The key is $ANTHROPIC_API_KEY. A PROMPT of - is read from stdin.
+the files that it changed. The key is $ANTHROPIC_API_KEY. A PROMPT of - is read from stdin.
 
 Here --memory defaults to 2g, --pids to 1024, --timeout to 20m and --setup-timeout to 10m.`,
 		Example: `  hutch-agent code --copy . --workdir /work --patch fix.patch 'Make the tests pass'
@@ -48,16 +51,21 @@ Here --memory defaults to 2g, --pids to 1024, --timeout to 20m and --setup-timeo
 		RunE: func(cmd *cobra.Command, args []string) error {
 			t := turn{flags: &f, key: takeSecret(keyVariable)}
 			t.report = turnReport{Files: []job.File{}, History: history{}, Denied: []job.Denial{}}
-			t.report.outcome = outcomeOf(t.run(cmd.Context(), args[0]), t.key)
+			t.report.outcome = outcomeOf(f.operator.Deliver(f.asJSON, func() error { return t.run(cmd.Context(), args[0]) }), t.key)
 			if !f.asJSON {
 				defer t.report.show()
 			}
-			return t.report.conclude(cmd.Context(), f.asJSON, t.report, t.report.Response)
+			answer := t.report.Response
+			if f.operator.PatchOnStdout() && !f.asJSON {
+				fmt.Fprintln(os.Stderr, printableLines(answer))
+				answer = ""
+			}
+			return t.report.conclude(cmd.Context(), f.asJSON, t.report, answer)
 		},
 	}
 	flags := cmd.Flags()
 	flags.BoolVar(&f.keep, "keep", false, "leave the sandbox for later turns, until its --ttl ends")
-	flags.Var(cli.LimitFlag(cli.DurationFlag(&f.ttl)), "ttl", "how long the sandbox lives from the start of this turn (default 1h)")
+	flags.Var(cli.LimitFlag(cli.DurationFlag(&f.ttl)), "ttl", "how long the sandbox lives from the start of this turn (default: until an hour without use)")
 	flags.StringVar(&f.sandboxID, "sandbox-id", "", "work in the kept sandbox with this `ID`")
 	flags.StringVar(&f.conversationID, "session-id", "", "resume the conversation with this `ID`; needs --sandbox-id")
 	flags.StringVar(&f.historyFile, "history", "", "give a new conversation the one in `FILE` as context: an earlier report, or text")

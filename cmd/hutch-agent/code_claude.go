@@ -43,7 +43,7 @@ func (t *turn) claudeJob(j job.Job, conversation, message string) job.Job {
 		"CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
 	}
 	maps.Copy(env, j.Env)
-	j.Env, j.Stdin, j.Collect.TextOnly = env, message, true
+	j.Env, j.Stdin = env, message
 	return j
 }
 

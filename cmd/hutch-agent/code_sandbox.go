@@ -20,7 +20,6 @@ const (
 	// ownDir holds Claude Code and its state, away from the files that are reported.
 	ownDir     = "/tmp/.claude-code"
 	npmPackage = "@anthropic-ai/claude-code"
-	defaultTTL = job.Duration(time.Hour)
 
 	// findClaude prints nothing if the image has Claude Code, and else the registry to get it from.
 	findClaude = `command -v claude >/dev/null || npm config get registry`
@@ -53,7 +52,7 @@ func (t *turn) createSandbox(ctx context.Context, j job.Job) (*session.Session, 
 			"npm install --global --prefix %[1]s --cache %[1]s/npm --no-audit --no-fund --no-update-notifier --registry %s %s && rm -r %[1]s/npm",
 			ownDir, shellQuoted(registry.String()), shellQuoted(npmPackage+"@"+t.flags.version))})
 	}
-	s, result, err := session.Create(ctx, j, time.Duration(cmp.Or(t.flags.ttl, defaultTTL)), options)
+	s, result, err := session.Create(ctx, j, time.Duration(t.flags.ttl), options)
 	if s == nil {
 		t.report.Denied = append(t.report.Denied, result.Denied...)
 		return nil, cmp.Or(err, stepFailure(result))
@@ -89,7 +88,11 @@ func (t *turn) connectSandbox(ctx context.Context) (*session.Session, error) {
 	if err != nil {
 		return nil, withRemedy(err)
 	}
-	if _, err := s.SetTTL(ctx, time.Duration(cmp.Or(t.flags.ttl, defaultTTL))); err != nil {
+	info, err := s.Info()
+	if err == nil && (t.flags.ttl != 0 || info.Idle == 0) {
+		_, err = s.SetTTL(ctx, cmp.Or(time.Duration(t.flags.ttl), time.Hour))
+	}
+	if err != nil {
 		return nil, errors.Join(withRemedy(err), s.Close())
 	}
 	return s, nil

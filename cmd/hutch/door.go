@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/hutch/hutch/cmd/internal/cli"
+	"github.com/hutch/hutch/cmd/internal/terminal"
 	"github.com/hutch/hutch/runtime/job"
 	"github.com/hutch/hutch/runtime/sandbox"
 	"github.com/hutch/hutch/runtime/session"
@@ -61,7 +62,11 @@ func (f *doorFlags) form(ctx context.Context, fail context.CancelCauseFunc) form
 	case f.asJSON || f.jobFile != "":
 		return jsonForm{}
 	}
-	return plainForm{stdout: newOutlet(ctx, os.Stdout, fail), stderr: newOutlet(ctx, os.Stderr, fail), quiet: f.quiet}
+	stdout := os.Stdout
+	if f.operator.PatchOnStdout() {
+		stdout = os.Stderr
+	}
+	return plainForm{stdout: newOutlet(ctx, terminal.Guard(stdout), fail), stderr: newOutlet(ctx, terminal.Guard(os.Stderr), fail), quiet: f.quiet}
 }
 
 // serve runs a Job and reports it in the chosen form, also when it cannot be described.
@@ -73,12 +78,20 @@ func (f *doorFlags) serve(ctx context.Context, describe func() (job.Job, error),
 	j, err := describe()
 	var result job.Result
 	if err == nil {
-		options := f.operator.Options()
-		options.Stdout, options.Stderr = form.streams()
-		if f.jobFile == "" && canReadStdin() {
-			options.Stdin = os.Stdin
-		}
-		result, err = run(running, j, options)
+		err = f.operator.Deliver(f.asJSON || f.asEvents || f.jobFile != "", func() (err error) {
+			options := f.operator.Options()
+			options.Stdout, options.Stderr = form.streams()
+			if f.jobFile == "" && canReadStdin() {
+				options.Stdin = os.Stdin
+			}
+			result, err = run(running, j, options)
+			return err
+		})
+	}
+	if cli.IsClosedOutput(err) {
+		return err
+	} else if err != nil && result.Success {
+		result = job.ErrorResult(j, err) // The patch did not reach stdout.
 	}
 	if err != nil && result.Status == "" {
 		result = job.ErrorResult(j, err)

@@ -79,7 +79,9 @@ func asLines(text string) string {
 func remarks(j job.Job, result job.Result) []string {
 	var notes []string
 	// A program that exits with a code has spoken for itself, unless hutch knows more.
-	if ownWords := result.Status == job.Failed && (result.Reason == "exit_code" || result.Exception != nil); !ownWords && result.Message != "" {
+	// What it knows follows a semicolon, after any words of the program's, which are quoted.
+	knowsMore := strings.Contains(result.Message[strings.LastIndexByte(result.Message, '"')+1:], "; ")
+	if ownWords := result.Status == job.Failed && (result.Reason == "exit_code" || result.Exception != nil); result.Message != "" && (!ownWords || knowsMore) {
 		notes = append(notes, result.Message)
 	}
 	notes = append(notes, explainDenials(j, result)...)
@@ -114,7 +116,12 @@ func explainDenials(j job.Job, result job.Result) []string {
 			counted = append(counted[:denialsShown], fmt.Sprintf("and %d more", len(counted)-denialsShown))
 		}
 		remedy := howToAllow(kind.name, names[:min(len(names), denialsShown)], cmp.Or(j.Seccomp, result.Isolation.Seccomp))
-		notes = append(notes, fmt.Sprintf("denied %s: %s\n%s", kind.label, strings.Join(counted, ", "), strings.Join(remedy, "\n")))
+		if kind.name == "host" && strings.Contains(result.Message, "--allow-host") {
+			remedy = nil
+		} else if kind.name != "import" && result.SessionID != "" {
+			remedy = append(remedy, "a session takes that flag only when it is created")
+		}
+		notes = append(notes, strings.Join(append([]string{"denied " + kind.label + ": " + strings.Join(counted, ", ")}, remedy...), "\n"))
 	}
 	return notes
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/hutch/hutch/cmd/internal/cli"
+	"github.com/hutch/hutch/cmd/internal/terminal"
 	"github.com/hutch/hutch/runtime/job"
 	"github.com/hutch/hutch/runtime/session"
 )
@@ -18,17 +19,23 @@ func newSessionPutCommand() *cobra.Command {
 		Use:   "put ID HOST [PATH]",
 		Short: "Copy a file or folder into a session",
 		Long: `Copy a file or folder into a session, as PATH or else under its own name. A relative PATH
-is under the working directory, and one that ends in / is a folder. HOST may be - for stdin.`,
+is under the working directory, and one that ends in / is a folder. HOST may be - for stdin.
+The copy is an input: "session changes" compares with it.`,
 		Args: cobra.RangeArgs(2, 3),
 	}
 	cmd.Flags().Bool("json", false, "print an error as a Result")
+	asChange := cmd.Flags().Bool("as-change", false, "list the copy in \"session changes\" and its patch")
 	operator.AddPolicy(cmd)
 	return sessionVerb(cmd, &operator, func(s *session.Session, args []string) error {
 		input, err := describeInput(cmd.Context(), args[0], append(args, "")[1])
 		if err != nil {
 			return err
 		}
-		return s.Put(cmd.Context(), input)
+		warnings, err := s.Write(cmd.Context(), !*asChange, input)
+		for _, warning := range warnings {
+			notify("%s", warning)
+		}
+		return err
 	})
 }
 
@@ -56,7 +63,7 @@ skipped and named.`,
 	return sessionVerb(cmd, new(cli.OperatorFlags), func(s *session.Session, args []string) error {
 		path, target := args[0], append(args, ".")[1]
 		if target == "-" {
-			return s.Read(cmd.Context(), path, newOutlet(cmd.Context(), os.Stdout, func(error) {}))
+			return s.Read(cmd.Context(), path, newOutlet(cmd.Context(), terminal.Guard(os.Stdout), func(error) {}))
 		}
 		warnings, err := s.Get(cmd.Context(), path, target)
 		for _, warning := range warnings {
@@ -78,7 +85,7 @@ func newSessionChangesCommand() *cobra.Command {
 	asJSON := cmd.Flags().Bool("json", false, "print a Result as JSON")
 	flags.AddCollect(cmd)
 	operator.Add(cmd)
-	return sessionVerb(cmd, &operator, func(s *session.Session, _ []string) error {
+	list := sessionVerb(cmd, &operator, func(s *session.Session, _ []string) error {
 		j, err := flags.Build()
 		if err != nil {
 			return err
@@ -98,9 +105,13 @@ func newSessionChangesCommand() *cobra.Command {
 		if result.FilesOmitted > 0 {
 			notify("%s more changed: raise --max-files", countFiles(result.FilesOmitted))
 		}
-		if operator.Options().Patch == os.Stdout.Name() {
+		if operator.PatchOnStdout() || operator.Options().Patch == os.Stdout.Name() {
 			return nil
 		}
 		return writeChanges(os.Stdout, "", result.Files)
-	})
+	}).RunE
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		return reportAsAsked(cmd, args[0], operator.Deliver(*asJSON, func() error { return list(cmd, args) }))
+	}
+	return cmd
 }

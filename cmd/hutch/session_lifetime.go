@@ -44,7 +44,7 @@ settings are the defaults of its steps.`,
 		RunE:    func(cmd *cobra.Command, _ []string) error { return f.run(cmd.Context()) },
 	}
 	flags := cmd.Flags()
-	flags.Var(cli.LimitFlag(cli.DurationFlag(&f.ttl)), "ttl", "how long the session lives: seconds, 30m, 7d or none (default 5m)")
+	flags.Var(cli.LimitFlag(cli.DurationFlag(&f.ttl)), "ttl", "how long the session lives: seconds, 30m, 7d or none (default: until an hour without use)")
 	flags.StringVarP(&f.Job.Language, "lang", "l", "", "the `LANGUAGE` of steps that name none")
 	flags.StringVar(&f.jobFile, "job", "", "read the settings as a Job from `FILE`, or - for stdin; implies --json")
 	flags.BoolVar(&f.asJSON, "json", false, "print the Result of the setup, with session_id and expires_at")

@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/hutch/hutch/cmd/internal/cli"
+	"github.com/hutch/hutch/cmd/internal/terminal"
 	"github.com/hutch/hutch/runtime/job"
 	"github.com/hutch/hutch/runtime/sandbox"
 	"github.com/hutch/hutch/runtime/session"
@@ -66,14 +67,17 @@ func newSessionShowCommand() *cobra.Command {
 }
 
 func describeSession(info session.Info) [][]string {
-	limits := info.Limits
+	limits, renewal := info.Limits, ""
+	if info.Idle != 0 {
+		renewal = ", unless it is used"
+	}
 	rows := [][]string{{"id", info.ID}, {"state", info.State}}
 	if info.PID != 0 {
 		rows = append(rows, []string{"pid", strconv.Itoa(info.PID)})
 	}
 	rows = append(rows, [][]string{
 		{"created_at", formatMoment(info.CreatedAt)},
-		{"expires_at", formatEnd(info.ExpiresAt)},
+		{"expires_at", formatEnd(info.ExpiresAt) + renewal},
 		{"image", info.Image + " (" + info.ImageDigest + ")"},
 		{"user", info.User},
 		{"workdir", info.Workdir},
@@ -120,7 +124,7 @@ func newSessionLogsCommand() *cobra.Command {
 		if logs.Dropped > 0 {
 			notify("%s of earlier output is no longer kept", formatSize(logs.Dropped))
 		}
-		_, err = os.Stdout.Write(logs.Output)
+		_, err = terminal.Guard(os.Stdout).Write(logs.Output)
 		return err
 	})
 }

@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"errors"
+	"io"
 	"os"
 	"sync"
 	"time"
@@ -33,7 +34,7 @@ func unlessInterrupted(ctx context.Context, grace time.Duration, work func() err
 // outlet passes a program's output on. A slow reader slows the program, as in a pipe, and one that leaves ends the job.
 type outlet struct {
 	ctx  context.Context
-	file *os.File
+	file io.Writer
 	fail context.CancelCauseFunc
 
 	mutex sync.Mutex
@@ -42,7 +43,7 @@ type outlet struct {
 	err   error
 }
 
-func newOutlet(ctx context.Context, file *os.File, fail context.CancelCauseFunc) *outlet {
+func newOutlet(ctx context.Context, file io.Writer, fail context.CancelCauseFunc) *outlet {
 	return &outlet{ctx: ctx, file: file, fail: fail}
 }
 
@@ -88,8 +89,12 @@ func whileRead(pipe *os.File) context.Context {
 	return ctx
 }
 
-// canReadStdin is false for a shell's background job, which the terminal would stop at its first read.
+// canReadStdin is false for a shell's background job, which the terminal would stop at its first read, and under nohup,
+// which leaves a stdin that is open for writing only.
 func canReadStdin() bool {
+	if flags, _ := unix.FcntlInt(uintptr(unix.Stdin), unix.F_GETFL, 0); flags&unix.O_ACCMODE == unix.O_WRONLY {
+		return false
+	}
 	foreground, err := unix.IoctlGetUint32(unix.Stdin, unix.TIOCGPGRP)
 	return err != nil || int(foreground) == unix.Getpgrp()
 }

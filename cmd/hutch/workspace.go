@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/hutch/hutch/cmd/internal/terminal"
 	"github.com/hutch/hutch/internal/dirfd"
 	"github.com/hutch/hutch/internal/host"
 	"github.com/hutch/hutch/rootfs/workspace"
@@ -85,7 +86,7 @@ func (c *workspaceChoice) catCommand() *cobra.Command {
 				return err
 			}
 			defer file.Close()
-			_, err = io.Copy(os.Stdout, dirfd.Interruptible(cmd.Context(), file))
+			_, err = io.Copy(terminal.Guard(os.Stdout), dirfd.Interruptible(cmd.Context(), file))
 			return err
 		}),
 	}

@@ -1,13 +1,19 @@
 package cli
 
 import (
+	"cmp"
+
 	"github.com/spf13/cobra"
 
 	"github.com/hutch/hutch/runtime/sandbox"
 )
 
 // OperatorFlags are the settings that no Job can make.
-type OperatorFlags struct{ chosen sandbox.Options }
+type OperatorFlags struct {
+	chosen sandbox.Options
+	// patchFile stands in for stdout during Deliver.
+	patchFile string
+}
 
 // Add adds all the flags.
 func (f *OperatorFlags) Add(cmd *cobra.Command) {
@@ -19,7 +25,7 @@ func (f *OperatorFlags) Add(cmd *cobra.Command) {
 func (f *OperatorFlags) addDelivery(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	flags.StringVarP(&f.chosen.Out, "out", "o", "", "write the collected files into `DIR`")
-	flags.StringVar(&f.chosen.Patch, "patch", "", "write the changes to `FILE`, for git apply")
+	flags.StringVar(&f.chosen.Patch, "patch", "", "write the changes to `FILE`, or - for stdout, for git apply")
 }
 
 // AddRules adds the flags that say what jobs may do, and who checks.
@@ -40,6 +46,7 @@ func (f *OperatorFlags) AddPolicy(cmd *cobra.Command) {
 // Options returns what the flags say.
 func (f *OperatorFlags) Options() sandbox.Options {
 	options := f.chosen
+	options.Patch = cmp.Or(f.patchFile, options.Patch)
 	options.RestrictPaths = len(options.AllowPaths) > 0
 	return options
 }

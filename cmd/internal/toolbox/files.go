@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"strings"
 	"unicode/utf8"
 
 	"github.com/hutch/hutch/runtime/job"
@@ -95,8 +96,9 @@ func (b *Box) writeFile(ctx context.Context, arguments writeArguments) (Reply, e
 	case input.ContentBase64 == nil && input.Source == "": // Taking that for an empty file would wipe the one that is there.
 		return Reply{}, errors.New("write_file needs content, content_base64 or source")
 	}
-	if err := s.Put(ctx, input); err != nil {
+	warnings, err := s.Write(ctx, false, input)
+	if err != nil {
 		return Reply{}, err
 	}
-	return Reply{Text: fmt.Sprintf("Wrote %q.", input.Path), Structured: fileWritten{input.Path}}, nil
+	return Reply{Text: strings.Join(append([]string{fmt.Sprintf("Wrote %q.", input.Path)}, warnings...), "\n"), Structured: fileWritten{input.Path}}, nil
 }

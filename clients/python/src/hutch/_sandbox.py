@@ -31,7 +31,7 @@ class Sandbox:
         client: Client | None = None,
         **settings: Any,
     ) -> Sandbox:
-        """Start a sandbox on the image `template`, to live for `timeout` seconds (300; 0 is for ever).
+        """Start a sandbox on the image `template`, for `timeout` seconds (0 is for ever) or else until an idle hour.
 
         The settings are a Job's other fields and limits, such as `allow_hosts`, `setup` and `memory`.
         """

@@ -23,7 +23,7 @@ from ._result import Result
 Envs = Mapping[str, str] | None
 Data = str | bytes | IO[str] | IO[bytes]
 
-LIFETIME, COMMAND_TIMEOUT, CELL_TIMEOUT = 300, 60, 300
+COMMAND_TIMEOUT, CELL_TIMEOUT = 60, 300
 
 NO_FOLDER = 3
 # It works with GNU's tools and BusyBox's. No path holds two slashes, so they can end a record.
@@ -82,7 +82,7 @@ class Session:
             full = posixpath.normpath(posixpath.join(self.workdir, path))
             return EntryInfo(posixpath.basename(full), FileType.FILE, full, len(content), 0o644)
 
-        return then(verb(self.client, "put", self.id, "-", path, stdin=content), describe)
+        return then(verb(self.client, "put", self.id, "-", path, flags=("--as-change",), stdin=content), describe)
 
     def entries(self, path: str, depth: int) -> Future[list[EntryInfo]]:
         if depth < 1:
@@ -109,9 +109,9 @@ def create(
 ) -> Future[Session]:
     owner = client or _client.default
     fields = _job.build({"image": template, "env": envs}, settings)
-    lifetime = duration(LIFETIME if timeout is None else timeout)
+    lifetime = [] if timeout is None else [f"--ttl={duration(timeout)}"]
     created = owner._program.call(
-        ["session", "create", "--job=-", f"--ttl={lifetime}", *owner._program.rules],
+        ["session", "create", "--job=-", *lifetime, *owner._program.rules],
         _job.encode(fields),
         undo=lambda stdout: verb(owner, "rm", json.loads(stdout).get("session_id", "")),
     )
