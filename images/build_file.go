@@ -147,8 +147,8 @@ func (b *Builder) runCommands(ctx context.Context, name string, r *recipe.Recipe
 		if err := os.Chmod(packages, 0o755); err != nil { // whatever the umask
 			return err
 		}
-		step.Mounts = map[string]string{debian.PackagesDir: packages}
-		step.Commands = []Command{{"installing the packages", []string{"sh", "-ec", debian.Install, "install", debian.PackagesDir}}}
+		step.Mounts = map[string]string{debian.SandboxPackagesDir: packages}
+		step.Commands = []Command{{"installing the packages", []string{"sh", "-ec", debian.Install, "install", debian.SandboxPackagesDir}}}
 	}
 	for _, command := range r.Run {
 		step.Commands = append(step.Commands, Command{fmt.Sprintf("the command %.200q", command), []string{"sh", "-ec", command}})

@@ -19,7 +19,7 @@ func builtin() []*Language {
 	}, {
 		Name: "javascript", Aliases: words("js node nodejs node.js"), Extensions: words(".js .mjs .cjs"),
 		Image: "javascript", Official: "docker.io/library/node:lts-slim",
-		Run:     words("node --max-old-space-size={heap_mb} {source}"),
+		Run:     words("node --max-old-space-size={old_mb} {source}"),
 		dialect: dialect{adapt: adaptJavaScript, cellDriver: "cell.cjs", checksImports: true},
 	}, {
 		Name: "java", Extensions: words(".java"),
@@ -27,7 +27,7 @@ func builtin() []*Language {
 		Compile: words("javac -J" + strings.ReplaceAll(jvm, " ", " -J") + " -J-XX:TieredStopAtLevel=1 -J-Xmx{compile_heap_mb}m" +
 			" -proc:none -encoding UTF-8 -d {build} -cp " + classPath +
 			" -sourcepath {workdir}:{workdir}/src:{workdir}/src/main/java {sources}"),
-		Run:     words("java " + jvm + " -Xmx{heap_mb}m -Dfile.encoding=UTF-8 -cp {build}:" + classPath + " {main}"),
+		Run:     words("java " + jvm + " -Xmx{heap_mb}m -XX:MaxNewSize={young_mb}m -Dfile.encoding=UTF-8 -cp {build}:" + classPath + " {main}"),
 		dialect: dialect{adapt: adaptJava},
 	}, {
 		Name: "go", Aliases: words("golang"), Extensions: words(".go"),

@@ -20,6 +20,12 @@ func adaptGo(d *draft) error {
 	if err := findGoPackage(d); err != nil {
 		return err
 	}
+	if goPackage(d.code) != "main" && slices.Equal(d.language.Compile, goBuild()) {
+		// Otherwise the go command would write an archive in the program's place, and succeed.
+		strict := *d.language
+		strict.Compile = slices.Insert(goBuild(), 2, "-buildmode=exe")
+		d.language = &strict
+	}
 	// Only the go command reads some directives, and records how a program was built.
 	needsGo := bytes.Contains(d.code, []byte("//go:")) || bytes.Contains(d.code, []byte("ReadBuildInfo"))
 	if !needsGo && !d.wholeFolder && len(d.companions) == 0 && slices.Equal(d.language.Compile, goBuild()) && d.Exists != nil && d.Exists(goPackageLists) {

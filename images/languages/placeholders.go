@@ -23,6 +23,8 @@ func (d *draft) placeholders() []string {
 		"{program}", d.program(),
 		"{threads}", strconv.Itoa(threads(d.CPUs)),
 		"{heap_mb}", heapMiB(d.Memory),
+		"{old_mb}", strconv.FormatInt(max(d.Memory>>20-64-d.Memory>>20/32, 16), 10),
+		"{young_mb}", strconv.FormatInt(min(max(d.Memory>>20/12, 2), 256), 10),
 		"{compile_heap_mb}", heapMiB(max(d.Memory, leastCompileMemory)),
 	}
 }
@@ -30,9 +32,9 @@ func (d *draft) placeholders() []string {
 // heapMiB leaves a virtual machine room for its own code, threads and tables, so that it collects garbage before the
 // kernel must kill it.
 func heapMiB(memory int64) string {
-	const leastHeap, leastReserve = 16, 64
+	const leastHeap, fixedReserve = 16, 32
 	total := memory >> 20
-	return strconv.FormatInt(max(total-max(total/4, leastReserve), leastHeap), 10)
+	return strconv.FormatInt(max(total-fixedReserve-total/32, leastHeap), 10)
 }
 
 // expand fills in a command. A value is never searched for placeholders, nor split at its spaces.

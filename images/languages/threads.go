@@ -21,4 +21,9 @@ func ThreadEnv(cpus float64) map[string]string {
 	return env
 }
 
+// MemoryEnv returns the variables that have a runtime collect its garbage before the kernel must kill it.
+func MemoryEnv(memory int64) map[string]string {
+	return map[string]string{"GOMEMLIMIT": strconv.FormatInt(memory>>20*85/100, 10) + "MiB"}
+}
+
 func threads(cpus float64) int { return max(1, int(math.Ceil(cpus))) }

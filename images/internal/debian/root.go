@@ -14,6 +14,9 @@ import (
 	"github.com/hutch/hutch/internal/host"
 )
 
+// SandboxPackagesDir is PackagesDir for a sandbox, whose /dev takes no mount. Its layer keeps the empty folder.
+const SandboxPackagesDir = "/var/cache/apt/hutch"
+
 // PackagesDir is where Install finds the downloaded packages. It is under /dev, so that no layer keeps a trace of it.
 const PackagesDir = "/dev/packages"
 
