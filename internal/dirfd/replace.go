@@ -3,25 +3,35 @@ package dirfd
 import (
 	"crypto/rand"
 	"errors"
+	"fmt"
 	"os"
 
 	"golang.org/x/sys/unix"
 )
 
-// PutFile has fill write a new file, called name in dir. What had that name is replaced once the file is whole, and is
-// never opened: not if it is a link, a FIFO, or a second name of some other file.
+// PutFile has fill write a new file, called name in dir. It gets that name once it is whole. What had the name is never
+// opened: not if it is a link, a FIFO, or a second name of some other file.
 func PutFile(dir int, name string, mode uint32, fill func(*os.File) error) error {
-	return replace(dir, name, func(fresh string) error {
-		fd, err := unix.Openat(dir, fresh, unix.O_WRONLY|unix.O_CREAT|unix.O_EXCL|unix.O_CLOEXEC, mode)
-		if err != nil {
-			return err
-		}
-		file := os.NewFile(uintptr(fd), name)
-		if err = errors.Join(fill(file), file.Close()); err != nil {
-			_ = unix.Unlinkat(dir, fresh, 0) // The first error is the one to tell.
-		}
+	fd, err := unix.Openat(dir, ".", unix.O_TMPFILE|unix.O_WRONLY|unix.O_CLOEXEC, mode)
+	if errors.Is(err, unix.EOPNOTSUPP) { // As on NFS. A kill then leaves the temporary name.
+		return renameOver(dir, name, func(fresh string) error {
+			fd, err := unix.Openat(dir, fresh, unix.O_WRONLY|unix.O_CREAT|unix.O_EXCL|unix.O_CLOEXEC, mode)
+			if err != nil {
+				return err
+			}
+			file := os.NewFile(uintptr(fd), name)
+			return errors.Join(fill(file), file.Close())
+		})
+	} else if err != nil {
 		return err
-	})
+	}
+	file := os.NewFile(uintptr(fd), name)
+	if err = fill(file); err == nil {
+		err = replace(dir, name, func(fresh string) error {
+			return unix.Linkat(unix.AT_FDCWD, fmt.Sprint("/proc/self/fd/", fd), dir, fresh, unix.AT_SYMLINK_FOLLOW)
+		})
+	}
+	return errors.Join(err, file.Close())
 }
 
 // PutLink is PutFile for a symbolic link.
@@ -33,11 +43,15 @@ func replace(dir int, name string, create func(fresh string) error) error {
 	if err := create(name); !errors.Is(err, unix.EEXIST) {
 		return err
 	}
+	return renameOver(dir, name, create)
+}
+
+func renameOver(dir int, name string, create func(fresh string) error) error {
 	fresh := ".hutch-" + rand.Text() + ".tmp"
-	if err := create(fresh); err != nil {
-		return err
+	err := create(fresh)
+	if err == nil {
+		err = unix.Renameat(dir, fresh, dir, name)
 	}
-	err := unix.Renameat(dir, fresh, dir, name)
 	if err != nil {
 		_ = unix.Unlinkat(dir, fresh, 0) // The first error is the one to tell.
 	}

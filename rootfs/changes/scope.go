@@ -32,6 +32,17 @@ func (s *Scope) Relative(path string) string {
 	return relative
 }
 
+// Holds reports whether path is in the scope.
+func (s *Scope) Holds(path []byte) bool {
+	inside, visit := s.holdsRoot(), true
+	for end := 2; end <= len(path) && visit; end++ {
+		if end == len(path) || path[end] == '/' {
+			inside, visit = s.enter(path[:end], inside)
+		}
+	}
+	return inside
+}
+
 func isBelow[P, D string | []byte](path P, dir D) bool {
 	return len(path) > len(dir) && path[len(dir)] == '/' && string(path[:len(dir)]) == string(dir)
 }

@@ -3,6 +3,7 @@ package overlay
 import (
 	"errors"
 	"fmt"
+	"math"
 	"os"
 	"strings"
 
@@ -18,12 +19,14 @@ type Root struct {
 	Path string
 	// Dir is the overlay's root, without anything that a sandbox mounts on it. Upper is its upper dir.
 	Dir, Upper *os.File
+	// Doubtful is set by the Mount that recovers from lost writes.
+	Doubtful Doubtful
 
 	stage   *Stage
 	name    string
 	below   []layer
 	scratch Scratch
-	// lost is set for good once a write is known to have been lost.
+	// lost is set once a write is known to have been lost.
 	lost bool
 	undo undo.Stack
 }
@@ -42,7 +45,15 @@ func (s *Stage) Mount(scratch Scratch, base *Root) (_ *Root, err error) {
 	defer release()
 	defer r.undo.RunOnError(&err)
 	if err := s.Do(func() error { return r.mount(mountScratch) }); err != nil {
+		if scratch.Keep && !scratch.hostHasRoom() {
+			err = fmt.Errorf("%w: %w", errLostWrites, err)
+		}
 		return nil, err
+	}
+	if scratch.Keep {
+		if err := r.recoverKept(); err != nil {
+			return nil, err
+		}
 	}
 	return r, nil
 }
@@ -115,11 +126,16 @@ func (r *Root) Seal() error {
 	return errors.Join(r.Dir.Close(), r.stage.Do(func() error { return unix.Unmount(r.Path, unix.MNT_DETACH) }))
 }
 
-// Full reports whether the scratch has run out of space or of inodes.
-func (r *Root) Full() bool {
-	const slack = 256 << 10
+// Room returns how many bytes the scratch can still take, which is none once it has no inode left.
+func (r *Root) Room() int64 {
 	var fs unix.Statfs_t
-	return unix.Fstatfs(int(r.Upper.Fd()), &fs) == nil && (int64(fs.Bavail)*fs.Bsize < slack || fs.Ffree == 0)
+	switch {
+	case unix.Fstatfs(int(r.Upper.Fd()), &fs) != nil:
+		return math.MaxInt64
+	case fs.Ffree == 0 && fs.Files > 0:
+		return 0
+	}
+	return int64(fs.Bavail) * fs.Bsize
 }
 
 // Close unmounts the overlay and its scratch. They last until no sandbox uses them.

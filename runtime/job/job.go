@@ -47,7 +47,8 @@ type Job struct {
 	// Cell runs Code as a notebook cell. Nil means true in a session, for the languages that have cells.
 	Cell *bool `json:"cell,omitempty"`
 
-	Cases []Case `json:"cases,omitempty"`
+	// Cases is nil for a job that is not judged. An empty list is refused.
+	Cases []Case `json:"cases,omitzero"`
 	// Compare is "trim", "exact" or "tokens".
 	Compare       string `json:"compare,omitempty"`
 	StopOnFailure bool   `json:"stop_on_failure,omitempty"`

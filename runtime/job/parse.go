@@ -6,8 +6,10 @@ import (
 	"fmt"
 	"math"
 	"os"
+	"slices"
 
 	"github.com/hutch/hutch/internal/strictjson"
+	"github.com/hutch/hutch/internal/textfile"
 )
 
 const (
@@ -70,6 +72,26 @@ func (j *Job) decode(data []byte) error {
 	}
 	if problem := strictjson.Decode(data, j); problem != nil {
 		return Invalid(problem.Reason, "%s", problem.Message)
+	}
+	if slices.ContainsFunc(j.Cases, func(c Case) bool { return c.ExpectedStdout == nil }) {
+		return refuseNullAnswers(data)
+	}
+	return nil
+}
+
+// refuseNullAnswers tells an answer that failed to load from one that was left out, which decode alike.
+func refuseNullAnswers(data []byte) error {
+	var written struct {
+		Cases []*struct {
+			Expected json.RawMessage `json:"expected_stdout"`
+		}
+	}
+	text, _ := textfile.Decode(data)
+	_ = json.Unmarshal(text, &written) // The Job was just read from it.
+	for i, each := range written.Cases {
+		if each == nil || string(each.Expected) == "null" {
+			return badField(fmt.Sprintf("cases[%d].expected_stdout", i), "it is null, so any output would pass: give the answer, or leave the field out")
+		}
 	}
 	return nil
 }

@@ -67,6 +67,9 @@ func (j Job) validateProgram() error {
 	if name := j.Filename; name == "." || name == ".." || len(name) > longestName || strings.ContainsAny(name, "/\x00") {
 		return badField("filename", "%.80q is not a plain file name such as \"main.py\"", name)
 	}
+	if j.Cases != nil && len(j.Cases) == 0 {
+		return badField("cases", "the list is empty, so any program would pass: give the cases, or leave the field out")
+	}
 	for i, each := range j.Cases {
 		if err := validateArguments(fmt.Sprintf("cases[%d].args", i), each.Args); err != nil {
 			return err

@@ -180,7 +180,10 @@ func pass(payload []byte, stream *io.Writer) {
 func sendStdin(conn *wire.Conn, stdin io.Reader) {
 	piece, size := make([]byte, stdinPiece), 0
 	if stdin != nil {
-		size, _ = io.ReadAtLeast(stdin, piece, 1) // A stdin that fails has ended.
+		var err error
+		if size, err = io.ReadAtLeast(stdin, piece, 1); err != nil && !errors.Is(err, io.EOF) {
+			return // Its guard cancels the step, which must not see an end.
+		}
 	}
 	_ = conn.Send(wire.KindStdin, piece[:size]) // The step may be over.
 }

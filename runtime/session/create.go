@@ -17,13 +17,13 @@ import (
 )
 
 const (
-	defaultTTL   = job.Duration(5 * time.Minute)
+	defaultIdle  = job.Duration(time.Hour)
 	defaultDisk  = job.Size(2 << 30)
 	defaultImage = "polyglot"
 )
 
 // Create starts a session with the Job's settings and inputs, and runs its setup. The Job has no code or command.
-// The session removes itself ttl after that: 0 stands for five minutes, and [job.Forever] for never.
+// The session removes itself ttl after that: 0 stands for after an hour without use, and [job.Forever] for never.
 //
 // The Session is nil unless the Result is OK. A setup that fails is a Result, not an error.
 func Create(ctx context.Context, j job.Job, ttl time.Duration, options sandbox.Options) (*Session, job.Result, error) {
@@ -61,12 +61,15 @@ func describe(j job.Job, ttl job.Duration, options sandbox.Options) (wire.Reques
 	if rules != nil {
 		ceilings = *rules
 	}
-	ttl = cmp.Or(ttl, min(defaultTTL, cmp.Or(ceilings.TTL, defaultTTL)))
+	var idle job.Duration
+	if ttl == 0 {
+		ttl, idle = cmp.Or(ceilings.TTL, job.Forever), defaultIdle
+	}
 	j.Limits.Disk = cmp.Or(j.Limits.Disk, min(defaultDisk, cmp.Or(ceilings.Limits.Disk, defaultDisk)))
 	if j.Language == "" {
 		j.Image = cmp.Or(j.Image, defaultImage)
 	}
-	return wire.Request{Op: wire.Create, Job: j, TTL: ttl}, cmp.Or(j.Validate(), checkTTL(ttl), rules.CheckTTL(ttl))
+	return wire.Request{Op: wire.Create, Job: j, TTL: ttl, Idle: idle}, cmp.Or(j.Validate(), checkTTL(ttl), rules.CheckTTL(ttl))
 }
 
 func checkTTL(ttl job.Duration) error {

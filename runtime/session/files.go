@@ -10,14 +10,24 @@ import (
 	"github.com/hutch/hutch/runtime/session/internal/wire"
 )
 
-// Put writes files and folders into the session, between two steps.
+// Put writes files and folders into the session, between two steps. They count among its [Session.Changes].
 func (s *Session) Put(ctx context.Context, files ...job.Input) error {
-	j := job.Job{Files: files}
-	if err := j.Validate(); err != nil {
-		return err
-	}
-	_, err := s.call(ctx, wire.Request{Op: wire.Put, Job: j}, streams{})
+	_, err := s.Write(ctx, false, files...)
 	return err
+}
+
+// Write is [Session.Put] with its warnings. With asInput the files are no changes: they are what later ones are
+// compared with.
+func (s *Session) Write(ctx context.Context, asInput bool, files ...job.Input) (warnings []string, err error) {
+	request := wire.Request{Op: wire.Put, Job: job.Job{Files: files}}
+	if err := request.Job.Validate(); err != nil {
+		return nil, err
+	}
+	if asInput {
+		request.Target = wire.AsInput
+	}
+	reply, err := s.call(ctx, request, streams{})
+	return reply.Warnings, err
 }
 
 // Get copies a file or folder to the host as cp -r does. A relative path is under the session's working directory.

@@ -23,6 +23,8 @@ type Info struct {
 	CreatedAt time.Time `json:"created_at,omitzero"`
 	// ExpiresAt is zero for never.
 	ExpiresAt time.Time `json:"expires_at,omitzero"`
+	// Idle, unless it is zero, is how far ahead each use moves ExpiresAt.
+	Idle job.Duration `json:"idle,omitempty"`
 
 	Image       string `json:"image,omitempty"`
 	ImageDigest string `json:"image_digest,omitempty"`
@@ -83,7 +85,7 @@ func List(options sandbox.Options) ([]Info, error) {
 func newInfo(folder store.Folder, record store.Record) Info {
 	j := record.Job
 	info := Info{
-		ID: folder.ID, State: "stopped", CreatedAt: record.CreatedAt, ExpiresAt: record.ExpiresAt,
+		ID: folder.ID, State: "stopped", CreatedAt: record.CreatedAt, ExpiresAt: record.End(), Idle: record.Idle,
 		Image: j.Image, ImageDigest: record.ImageDigest, Language: j.Language, Workdir: j.Workdir, User: j.User, Workspace: j.Collect.Workspace,
 		EnvNames: slices.Sorted(maps.Keys(j.Env)), Mounts: j.Mounts, AllowHosts: j.AllowHosts, Seccomp: j.Seccomp, Limits: j.Limits,
 	}

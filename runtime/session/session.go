@@ -16,6 +16,7 @@ import (
 
 	"github.com/hutch/hutch/internal/host"
 	"github.com/hutch/hutch/runtime/internal/audit"
+	"github.com/hutch/hutch/runtime/internal/stdin"
 	"github.com/hutch/hutch/runtime/job"
 	"github.com/hutch/hutch/runtime/sandbox"
 	"github.com/hutch/hutch/runtime/session/internal/store"
@@ -80,8 +81,14 @@ func (s *Session) Run(ctx context.Context, j job.Job) (job.Result, error) {
 	if err := j.Validate(); err != nil {
 		return refuse(j, s.options, err)
 	}
-	streams := streams{s.options.Stdin, s.options.Stdout, s.options.Stderr}
-	reply, err := s.call(ctx, wire.Request{Op: wire.Step, Job: j}, streams)
+	ctx, input, release := stdin.Guard(ctx, s.options.Stdin)
+	defer release()
+	reply, err := s.call(ctx, wire.Request{Op: wire.Step, Job: j}, streams{input, s.options.Stdout, s.options.Stderr})
+	if failure := stdin.Failure(ctx); failure != nil && reply.Result != nil && reply.Result.Status == job.Cancelled {
+		refused := job.ErrorResult(j, failure)
+		r := reply.Result
+		r.Status, r.Reason, r.Message, r.ExitCode, err = refused.Status, refused.Reason, refused.Message, refused.ExitCode, failure
+	}
 	if reply.Result == nil {
 		return refuse(j, s.options, err)
 	}

@@ -23,9 +23,14 @@ type Limits struct {
 // Usage is what a group has used since it was made.
 type Usage struct {
 	CPU, Throttled time.Duration
-	PeakMemory     int64
 	// OOMKills counts its processes that were killed for want of memory, whichever limit was reached.
 	OOMKills int64
+}
+
+// Memory is what a group and all below it hold now, apart from the page cache.
+type Memory struct {
+	// Shared counts files that are held in memory too.
+	Anonymous, Shared int64
 }
 
 // Group is one cgroup below the [Host]'s base.
@@ -58,13 +63,17 @@ func (g *Group) Update(cpus float64, pids int) error {
 	if limits == g.limits {
 		return nil
 	}
-	g.limits = limits
 	if limits.Pids != 0 {
 		if err := g.write(pidsController, "pids.max", fmt.Sprint(limits.Pids)); err != nil {
 			return err
 		}
 	}
-	return g.host.version.setCPUs(g, limits)
+	g.limits.Pids = limits.Pids
+	if err := g.host.version.setCPUs(g, limits); err != nil {
+		return err
+	}
+	g.limits = limits
+	return nil
 }
 
 // ContainerPath names a child of the group as libcontainer wants it.
@@ -91,6 +100,12 @@ func (g *Group) JoinFiles() (files []*os.File, err error) {
 
 // Usage reads the group's counters. One that this host lacks is 0.
 func (g *Group) Usage() Usage { return g.host.version.usage(g) }
+
+// Memory reads the group's memory counters.
+func (g *Group) Memory() Memory { return g.host.version.memory(g) }
+
+// FreedMemory is how far the group's memory, page cache included, is below its peak.
+func (g *Group) FreedMemory() int64 { return g.host.version.freedMemory(g) }
 
 // ReachedMemoryLimit tells an out-of-memory kill by this group's limit from one by an ancestor's or the host's.
 func (g *Group) ReachedMemoryLimit() bool { return g.host.version.reachedMemoryLimit(g) }

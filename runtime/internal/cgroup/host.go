@@ -46,6 +46,8 @@ type version interface {
 	containerPath(h *Host, path string) string
 	joinFile() string
 	usage(g *Group) Usage
+	memory(g *Group) Memory
+	freedMemory(g *Group) int64
 	reachedMemoryLimit(g *Group) bool
 	// spareMemory is how much more a group's limit lets it take, given that its page cache can be dropped.
 	spareMemory(dir string) (bytes int64, limited bool)

@@ -128,11 +128,19 @@ func (*v1) joinFile() string { return "tasks" }
 
 func (*v1) usage(g *Group) Usage {
 	return Usage{
-		CPU:        time.Duration(number(g.read(accountingController, "cpuacct.usage"))),
-		Throttled:  time.Duration(field(g.read(cpuController, "cpu.stat"), "throttled_time")),
-		PeakMemory: number(g.read(memoryController, "memory.max_usage_in_bytes")),
-		OOMKills:   field(g.read(memoryController, "memory.oom_control"), "oom_kill"),
+		CPU:       time.Duration(number(g.read(accountingController, "cpuacct.usage"))),
+		Throttled: time.Duration(field(g.read(cpuController, "cpu.stat"), "throttled_time")),
+		OOMKills:  field(g.read(memoryController, "memory.oom_control"), "oom_kill"),
 	}
+}
+
+func (*v1) memory(g *Group) Memory {
+	stat := g.read(memoryController, "memory.stat")
+	return Memory{Anonymous: field(stat, "total_rss"), Shared: field(stat, "total_shmem")}
+}
+
+func (*v1) freedMemory(g *Group) int64 {
+	return number(g.read(memoryController, "memory.max_usage_in_bytes")) - number(g.read(memoryController, "memory.usage_in_bytes"))
 }
 
 // reachedMemoryLimit goes by the peak, since v1 does not count the times that a limit ran out.

@@ -98,11 +98,19 @@ func (*v2) joinFile() string { return "cgroup.procs" }
 func (*v2) usage(g *Group) Usage {
 	cpu := g.read(cpuController, "cpu.stat")
 	return Usage{
-		CPU:        time.Duration(field(cpu, "usage_usec")) * time.Microsecond,
-		Throttled:  time.Duration(field(cpu, "throttled_usec")) * time.Microsecond,
-		PeakMemory: number(g.read(memoryController, "memory.peak")),
-		OOMKills:   field(g.read(memoryController, "memory.events"), "oom_kill"),
+		CPU:       time.Duration(field(cpu, "usage_usec")) * time.Microsecond,
+		Throttled: time.Duration(field(cpu, "throttled_usec")) * time.Microsecond,
+		OOMKills:  field(g.read(memoryController, "memory.events"), "oom_kill"),
 	}
+}
+
+func (*v2) memory(g *Group) Memory {
+	stat := g.read(memoryController, "memory.stat")
+	return Memory{Anonymous: field(stat, "anon"), Shared: field(stat, "shmem")}
+}
+
+func (*v2) freedMemory(g *Group) int64 {
+	return number(g.read(memoryController, "memory.peak")) - number(g.read(memoryController, "memory.current"))
 }
 
 func (*v2) reachedMemoryLimit(g *Group) bool {

@@ -29,6 +29,8 @@ type Client struct {
 	// down is set once clamd could not be reached or stalled, so that each further file does not wait again.
 	down  error
 	chunk []byte
+	// alerts says whether clamd tells of content past its limits, once that is known.
+	alerts *bool
 }
 
 // New takes the path of a socket or HOST:PORT, each with or without its scheme (unix://, tcp://). It connects to nothing.
@@ -50,8 +52,8 @@ func New(address string) (*Client, error) {
 	return &Client{network: "tcp", address: hostPort}, nil
 }
 
-// Scan returns the name of the signature that content matches, or "" if it is clean. An error means not scanned.
-func (c *Client) Scan(ctx context.Context, content io.Reader) (signature string, err error) {
+// ask has clamd scan content once, and takes its word.
+func (c *Client) ask(ctx context.Context, content io.Reader) (signature string, err error) {
 	if c.down != nil {
 		return "", c.down
 	}
@@ -114,7 +116,7 @@ func verdict(reply string, sentAll bool) (signature string, err error) {
 	case strings.HasPrefix(answer, "INSTREAM size limit exceeded"):
 		return "", errors.New("it is too large for clamd: raise StreamMaxLength in clamd.conf")
 	case strings.HasPrefix(answer, "Heuristics.Limits.Exceeded"):
-		return "", fmt.Errorf("it is past a limit in clamd.conf (%.100s)", signature)
+		return "", fmt.Errorf("%w (%.100s)", errPastLimit, signature)
 	case found && signature != "":
 		return signature, nil
 	case reply == "stream: OK" && sentAll:

@@ -42,7 +42,7 @@ func TestOnlyAClearAnswerCountsAsScanned(t *testing.T) {
 			}
 		}()
 		c, _ := New(listener.Addr().String())
-		if signature, err := c.Scan(t.Context(), strings.NewReader("content")); (err == nil) != scanned || signature != "" {
+		if signature, err := c.Scan(t.Context(), io.NewSectionReader(strings.NewReader("content"), 0, 7)); (err == nil) != scanned || signature != "" {
 			t.Errorf("%.40q gave %q, %v", reply, signature, err)
 		}
 	}

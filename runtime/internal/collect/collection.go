@@ -16,14 +16,14 @@ import (
 type collection struct {
 	*Request
 	tracker *Tracker
-	result  *job.Result
+	result  Changes
 	// scanner is nil without --clamd.
 	scanner *clamd.Client
 
-	view   view
-	before baseline
-	after  *changes.Snapshot
-	finish func()
+	view view
+	// The list starts from listFrom, and a patch from before.
+	listFrom, after *changes.Snapshot
+	before          baseline
 
 	items []*item
 	// inlineRoom is what is left of collect.max_inline.
@@ -44,18 +44,21 @@ type item struct {
 	released bool
 }
 
-func newCollection(t *Tracker, r *Request, result *job.Result) (c *collection, err error) {
-	c = &collection{Request: r, tracker: t, result: result, finish: func() {}, inlineRoom: int64(r.Collect.MaxInline)}
+func (t *Tracker) collect(ctx context.Context, r *Request, v view, listFrom *changes.Snapshot, patchFrom baseline, now *changes.Snapshot) (_ Changes, err error) {
+	c := &collection{Request: r, tracker: t, view: v, listFrom: listFrom, before: patchFrom, after: now, inlineRoom: int64(r.Collect.MaxInline)}
 	if r.Clamd != "" {
-		c.scanner, err = clamd.New(r.Clamd)
+		if c.scanner, err = clamd.New(r.Clamd); err != nil {
+			return Changes{}, err
+		}
 	}
-	return c, err
+	err = c.run(ctx)
+	return c.result, err
 }
 
 func (c *collection) run(ctx context.Context) error {
-	defer c.finish()
-	if c.before.snapshot != c.after {
-		if err := c.tracker.sync(); err != nil {
+	// A session's Result also vouches for the files that it does not list.
+	if c.listFrom != c.after || c.tracker.config.Persistent {
+		if err := c.tracker.config.Sync(); err != nil {
 			return err
 		}
 	}
@@ -72,10 +75,6 @@ func (c *collection) run(ctx context.Context) error {
 	}
 	// Each is tried, whatever became of the other.
 	return cmp.Or(c.writeOut(ctx), c.writePatch(ctx))
-}
-
-func (c *collection) diff(ctx context.Context, scope *changes.Scope, visit func(changes.Change) error) error {
-	return c.tracker.overlay.Diff(ctx, c.before.snapshot, c.after, scope, visit)
 }
 
 // withFile calls use with a regular file of the sandbox.

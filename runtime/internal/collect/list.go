@@ -35,10 +35,9 @@ type lister struct {
 
 func (c *collection) list(ctx context.Context) error {
 	l := lister{collection: c, pathRoom: longPathBytes, textByInode: map[uint64]bool{}}
-	c.result.FilesOmitted = 0
-	err := c.diff(ctx, c.view.listed, func(change changes.Change) error { return l.add(ctx, change) })
+	err := c.tracker.overlay.Diff(ctx, c.listFrom, c.after, c.view.listed, func(change changes.Change) error { return l.add(ctx, change) })
 	c.warn(&l.unexamined, "not examined")
-	if omitted := c.result.FilesOmitted; omitted > 0 {
+	if omitted := c.result.Omitted; omitted > 0 {
 		remedy := fmt.Sprintf("raise collect.max_files (%d)", c.Collect.MaxFiles)
 		if len(c.items) < c.Collect.MaxFiles {
 			remedy = "their paths are too long"
@@ -57,7 +56,7 @@ func (l *lister) add(ctx context.Context, change changes.Change) error {
 		length += len(change.After.Target)
 	}
 	if length-usualPathBytes > l.pathRoom {
-		l.result.FilesOmitted++
+		l.result.Omitted++
 		return nil
 	}
 	l.pathRoom -= max(0, length-usualPathBytes)
@@ -65,7 +64,7 @@ func (l *lister) add(ctx context.Context, change changes.Change) error {
 		return err
 	}
 	if len(l.items) >= l.Collect.MaxFiles {
-		l.result.FilesOmitted++
+		l.result.Omitted++
 		return nil
 	}
 	l.items = append(l.items, l.newItem(change))

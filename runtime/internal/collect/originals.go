@@ -1,10 +1,12 @@
 package collect
 
 import (
+	"cmp"
 	"context"
 	"encoding/binary"
 	"errors"
 	"io"
+	"maps"
 	"os"
 
 	"github.com/hutch/hutch/internal/dirfd"
@@ -24,8 +26,41 @@ func keyOf(version *changes.Version) contentKey {
 
 func (k contentKey) size() int64 { return int64(binary.LittleEndian.Uint64(k[len(changes.Digest{}):])) }
 
-// originals holds the content that the upper's files had at a baseline.
-type originals struct{ file *os.File }
+// originals holds what a patch needs of a baseline: the content that the upper's files had, and what git tracked.
+type originals struct {
+	file *os.File
+	// starts says where each content is, and end where the next goes.
+	starts  map[contentKey]int64
+	end     int64
+	tracked pathSet
+}
+
+// newOriginals takes over an empty file.
+func newOriginals(file *os.File) (*originals, error) {
+	if _, err := file.WriteString(originalsMark); err != nil {
+		return nil, errors.Join(err, file.Close())
+	}
+	return openOriginals(file, pathSet{})
+}
+
+// openOriginals takes over a file. A key of zeros is where an append was cut short.
+func openOriginals(file *os.File, tracked pathSet) (*originals, error) {
+	mark := make([]byte, len(originalsMark))
+	if _, err := file.ReadAt(mark, 0); err != nil || string(mark) != originalsMark {
+		return nil, errors.Join(errors.New("the copy of the earlier files is damaged, or from a newer hutch"), err, file.Close())
+	}
+	o := &originals{file: file, starts: map[contentKey]int64{}, end: int64(len(mark)), tracked: tracked}
+	for {
+		var key contentKey
+		if _, err := file.ReadAt(key[:], o.end); err != nil && !errors.Is(err, io.EOF) {
+			return nil, errors.Join(err, file.Close())
+		} else if err != nil || key.size() < 0 || key == (contentKey{}) {
+			return o, nil
+		}
+		o.starts[key] = o.end + int64(len(key))
+		o.end = o.starts[key] + key.size()
+	}
+}
 
 func (o *originals) close() error {
 	if o == nil {
@@ -34,26 +69,18 @@ func (o *originals) close() error {
 	return o.file.Close()
 }
 
-func (t *Tracker) keepStepOriginals(ctx context.Context, scope *changes.Scope, limits job.Collect) (*originals, error) {
-	file, err := dirfd.Scratch(t.config.Dir)
-	if err != nil {
-		return nil, err
-	}
-	if err := t.keepOriginals(ctx, file, scope, limits); err != nil {
-		return nil, errors.Join(err, file.Close())
-	}
-	return &originals{file}, nil
-}
-
-// keepOriginals copies the files of the latest scan. One past the limits is left out, and fails a patch only if it changes.
-func (t *Tracker) keepOriginals(ctx context.Context, to *os.File, scope *changes.Scope, limits job.Collect) error {
-	if _, err := to.WriteString(originalsMark); err != nil {
+// keepOriginals adds the files that a snapshot of the upper, as it is now, has in a patch's scope. One past the limits
+// is left out, and fails a patch only if it changes. The first key is written last, after sync, so that a crash leaves
+// no key without its content.
+func (t *Tracker) keepOriginals(ctx context.Context, to *originals, now *changes.Snapshot, v view, limits job.Collect, sync func() error) error {
+	if err := to.file.Truncate(to.end); err != nil {
 		return err
 	}
-	end, room, kept := int64(len(originalsMark)), int64(limits.MaxTotalSize), map[contentKey]bool{}
-	err := t.latest.Files(scope, func(path []byte, version *changes.Version) error {
+	var first contentKey
+	end, room, added, filter := to.end, int64(limits.MaxTotalSize), map[contentKey]int64{}, t.patchFilter(v, nil)
+	err := now.Files(v.workdir, func(path []byte, version *changes.Version) error {
 		key := keyOf(version)
-		if kept[key] || version.Size > min(room, int64(limits.MaxFileSize)) || len(path) > maxHostPath {
+		if to.starts[key]+added[key] > 0 || version.Size > min(room, int64(limits.MaxFileSize)) || len(path) > maxHostPath || !filter.mayHold(path) {
 			return nil
 		}
 		from, err := t.overlay.Open(string(path), version)
@@ -61,40 +88,28 @@ func (t *Tracker) keepOriginals(ctx context.Context, to *os.File, scope *changes
 			return err
 		}
 		defer from.Close()
-		if _, err := to.WriteAt(key[:], end); err != nil {
+		if end == to.end {
+			first = key
+		} else if _, err := to.file.WriteAt(key[:], end); err != nil {
 			return err
 		}
 		start := end + int64(len(key))
-		kept[key], end, room = true, start+version.Size, room-version.Size
+		added[key], end, room = start, start+version.Size, room-version.Size
 		return dirfd.ReadData(ctx, from, version.Size, func(offset int64, piece []byte) error {
-			_, err := to.WriteAt(piece, start+offset)
+			_, err := to.file.WriteAt(piece, start+offset)
 			return err
 		})
 	})
-	if err != nil {
+	if err != nil || len(added) == 0 {
 		return err
 	}
-	return to.Truncate(end)
-}
-
-// index returns where each content starts.
-func (o *originals) index() (map[contentKey]int64, error) {
-	starts := map[contentKey]int64{}
-	if o == nil {
-		return starts, nil
+	if err := cmp.Or(to.file.Truncate(end), sync()); err != nil {
+		return err
 	}
-	mark := make([]byte, len(originalsMark))
-	if _, err := o.file.ReadAt(mark, 0); err != nil || string(mark) != originalsMark {
-		return nil, errors.Join(errors.New("the copy of the earlier files is damaged, or from a newer hutch"), err)
+	if _, err := to.file.WriteAt(first[:], to.end); err != nil {
+		return err
 	}
-	for offset := int64(len(mark)); ; {
-		var key contentKey
-		if _, err := o.file.ReadAt(key[:], offset); errors.Is(err, io.EOF) || key.size() < 0 {
-			return starts, nil
-		} else if err != nil {
-			return nil, err
-		}
-		starts[key] = offset + int64(len(key))
-		offset = starts[key] + key.size()
-	}
+	maps.Copy(to.starts, added)
+	to.end = end
+	return sync()
 }

@@ -17,8 +17,6 @@ import (
 type patcher struct {
 	*collection
 	w *bufio.Writer
-	// starts indexes the baseline's originals.
-	starts map[contentKey]int64
 	// room is what is left of collect.max_total_size, for the new versions and for the old.
 	newRoom, oldRoom int64
 	folders          tally
@@ -27,11 +25,16 @@ type patcher struct {
 func (c *collection) draftPatch(ctx context.Context, draft *os.File) (err error) {
 	room := int64(c.Collect.MaxTotalSize)
 	p := patcher{collection: c, w: bufio.NewWriter(&capped{draft, maxPatchSize}), newRoom: room, oldRoom: room}
-	if p.starts, err = c.before.originals.index(); err != nil {
-		return err
+	filter := c.tracker.patchFilter(c.view, nil)
+	if c.before.originals != nil {
+		filter.trackedBefore = c.before.originals.tracked
 	}
-	err = c.diff(ctx, c.view.workdir, func(change changes.Change) error {
-		if err := p.add(ctx, change); err != nil {
+	err = c.tracker.overlay.Diff(ctx, c.before.snapshot, c.after, c.view.workdir, func(change changes.Change) error {
+		wanted, err := filter.holds(change)
+		if wanted && err == nil {
+			err = p.add(ctx, change)
+		}
+		if err != nil {
 			return fmt.Errorf("%.200q: %w", change.Path, err)
 		}
 		return nil
@@ -102,7 +105,7 @@ func (p *patcher) open(path string, version *changes.Version, old bool) (file *o
 		file, err = p.tracker.overlay.Open(path, version)
 		return file, 0, err
 	}
-	start, kept := p.starts[keyOf(version)]
+	start, kept := p.before.originals.starts[keyOf(version)]
 	if !kept {
 		return nil, 0, errors.New("its earlier content was not kept, since it was excluded or past a limit of collect at that time")
 	}

@@ -113,7 +113,7 @@ func (r *releaser) add(it *item, fill func(*os.File) error) {
 }
 
 // scan returns clamd's verdict, and unless that is clean, why the content is held back.
-func (c *collection) scan(ctx context.Context, content io.Reader) (verdict, signature, why string) {
+func (c *collection) scan(ctx context.Context, content *io.SectionReader) (verdict, signature, why string) {
 	signature, err := c.scanner.Scan(ctx, content)
 	switch {
 	case err != nil:

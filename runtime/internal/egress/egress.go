@@ -37,6 +37,8 @@ type Relay struct {
 	dials chan struct{}
 	// listeners counts those of the stand-ins.
 	listeners atomic.Int64
+	// listenInside is set by ServeIn, without which the list must be empty.
+	listenInside atomic.Pointer[listenFunc]
 
 	ctx     context.Context // Ends with the Relay, and closes every socket that it has.
 	cancel  context.CancelFunc

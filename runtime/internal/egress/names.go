@@ -4,6 +4,7 @@ import (
 	"errors"
 	"net"
 	"net/netip"
+	"os"
 
 	"golang.org/x/net/dns/dnsmessage"
 )
@@ -12,6 +13,21 @@ const (
 	largestQuery = 1500
 	answerTTL    = 3600 // Seconds. A stand-in never changes.
 )
+
+// ServeNames answers on a copy of a UDP socket inside the sandbox, and returns at once. With an empty list it refuses
+// every name, so that a program fails at once and the Result says what it wanted.
+func (r *Relay) ServeNames(socket *os.File) {
+	queries, err := net.FilePacketConn(socket)
+	if err != nil {
+		return // Look-ups then fail by themselves.
+	}
+	r.own(queries)
+	var listen listenFunc
+	if inside := r.listenInside.Load(); inside != nil {
+		listen = *inside
+	}
+	go r.serveNames(queries, listen)
+}
 
 // serveNames answers the sandbox's DNS queries from the allow list alone; none is passed on. That is how a program that
 // uses no proxy reaches a host under a wildcard, and how the hosts that it was refused get a name in the Result.

@@ -11,9 +11,6 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// nameServerAddress is where resolvers ask when /etc/resolv.conf names no other.
-const nameServerAddress = "127.0.0.1:53"
-
 // ServeIn starts relaying for the network namespace netns, whose loopback must be up, and returns at once.
 // The caller may close netns afterwards, and must close the Relay even after an error.
 func (r *Relay) ServeIn(netns *os.File) error {
@@ -24,20 +21,10 @@ func (r *Relay) ServeIn(netns *os.File) error {
 	inside := namespace{os.NewFile(uintptr(fd), netns.Name())}
 	r.own(inside.file)
 
-	var queries net.PacketConn
-	err = inside.do(func() (err error) {
-		if err := r.claimAddresses(); err != nil {
-			return err
-		}
-		queries, err = new(net.ListenConfig).ListenPacket(r.ctx, "udp", nameServerAddress)
-		return err
-	})
-	if err != nil {
+	if err := inside.do(r.claimAddresses); err != nil {
 		return fmt.Errorf("prepare the sandbox's network for allow_hosts: %w", err)
 	}
-	r.own(queries)
-
-	listen := func(address string) (listener net.Listener, err error) {
+	var listen listenFunc = func(address string) (listener net.Listener, err error) {
 		err = inside.do(func() error {
 			var config net.ListenConfig
 			config.SetMultipathTCP(false) // Go's default would put more of the kernel within the job's reach.
@@ -49,7 +36,7 @@ func (r *Relay) ServeIn(netns *os.File) error {
 	if err := r.Serve(listen); err != nil {
 		return err
 	}
-	go r.serveNames(queries, listen)
+	r.listenInside.Store(&listen)
 	return nil
 }
 

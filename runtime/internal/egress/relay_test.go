@@ -55,6 +55,8 @@ func newNamespace(t *testing.T) namespace {
 	return made
 }
 
+const nameServerAddress = "127.0.0.53:53"
+
 func serve(t *testing.T, server net.Addr, allow ...string) served {
 	t.Helper()
 	s := served{relayOn(t, &fakeNetwork{}, allow...), t, newNamespace(t)}
@@ -64,7 +66,20 @@ func serve(t *testing.T, server net.Addr, allow ...string) served {
 	s.outside.dial = func(ctx context.Context, _ netip.AddrPort) (net.Conn, error) {
 		return new(net.Dialer).DialContext(ctx, "tcp", server.String())
 	}
-	if err := s.ServeIn(s.inside.file); err != nil {
+	serveNames := func() error {
+		queries, err := net.ListenPacket("udp", nameServerAddress)
+		if err != nil {
+			return err
+		}
+		defer queries.Close()
+		socket, err := queries.(*net.UDPConn).File()
+		if err == nil {
+			s.ServeNames(socket)
+			err = socket.Close()
+		}
+		return err
+	}
+	if err := errors.Join(s.ServeIn(s.inside.file), s.inside.do(serveNames)); err != nil {
 		t.Fatal(err)
 	}
 	return s

@@ -39,6 +39,8 @@ type order struct {
 	pathsChecked  bool
 	compileLimits cgroup.Limits
 
+	// isStep is set for a step of a lasting sandbox.
+	isStep bool
 	// bare is set for a job that has no image.
 	bare bool
 	// learned, if not nil, gathers the profile that each run step used.
@@ -95,7 +97,7 @@ func admitInto(s *Sandbox, j job.Job, options Options) (*order, error) {
 		}
 		j = s.inherit(j)
 	}
-	o := &order{Job: rules.Fit(j).WithDefaults(), options: options, home: home, pathsChecked: options.RestrictPaths || rules.LimitsPaths()}
+	o := &order{Job: rules.Fit(j).WithDefaults(), options: options, home: home, isStep: s != nil, pathsChecked: options.RestrictPaths || rules.LimitsPaths()}
 	if err := o.findLanguage(); err != nil {
 		return nil, err
 	}

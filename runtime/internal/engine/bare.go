@@ -20,7 +20,7 @@ func RunBare(ctx context.Context, j job.Job, options Options) (job.Result, error
 		}
 		return o, err
 	}
-	return audited(j, options, admitBare, func(o *order, result *job.Result) error { return runCold(ctx, o, result) })
+	return audited(ctx, j, options, admitBare, runCold)
 }
 
 // emptyLayer stands in for an image. It lies in the state directory, and so is mounted as real layers are.

@@ -26,6 +26,8 @@ func (s *Sandbox) runCell(ctx context.Context, o *order, result *job.Result) err
 	}
 	defer files.close()
 
+	disk := watchDisk(s.root.Room, int64(o.Limits.Disk))
+	defer disk.stop()
 	var c *cellRun
 	for c == nil || c.foundDead() {
 		if c != nil {
@@ -39,8 +41,11 @@ func (s *Sandbox) runCell(ctx context.Context, o *order, result *job.Result) err
 		c = k.send(s.cellRequest(o, files), files.feed, o)
 		c.await(ctx, o)
 	}
+	files.stdout.hurry()
+	files.stderr.hurry()
+	c.peakResident = peakResidentOf(c.PID)
 	err = s.settleCell(c)
-	files.finish(ctx, result)
+	c.clues, c.diskFull = files.finish(ctx, result), disk.stop()
 	if err != nil {
 		return err
 	}
@@ -100,6 +105,7 @@ func (s *Sandbox) judgeCell(o *order, t task, c *cellRun, result *job.Result) {
 			v = verdict{job.Failed, "cell_protocol", "the interpreter exited before it ran the cell: check the image and the language's run command", 1, ""}
 		}
 	case raised != nil:
+		c.clues.search([]byte(raised.Value))
 		v = verdict{job.Failed, "exception", fmt.Sprintf("the cell raised %.80s: %s", raised.Name, quote(raised.Value)), max(c.outcome.ExitCode, 1), ""}
 	case c.outcome.ExitCode != 0:
 		v = verdict{job.Failed, "exit_code", fmt.Sprintf("the cell ended with code %d", c.outcome.ExitCode), c.outcome.ExitCode, ""}

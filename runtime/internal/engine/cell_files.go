@@ -53,7 +53,7 @@ func newCellFiles(dir *os.File, number int, code []byte, o *order, t task, logs 
 			return nil, err
 		}
 	}
-	addOutput := func(name string, live io.Writer) (string, *output, error) {
+	addOutput := func(name string, live io.Writer, isStderr bool) (string, *output, error) {
 		inside, pipe, err := f.addFIFO(name, unix.O_RDONLY)
 		if err != nil {
 			return "", nil, err
@@ -63,13 +63,13 @@ func newCellFiles(dir *os.File, number int, code []byte, o *order, t task, logs 
 			return "", nil, errors.Join(err, pipe.Close())
 		}
 		f.writers = append(f.writers, writer)
-		return inside, newOutput(pipe, o.Limits.Output, live, logs), nil
+		return inside, newOutput(pipe, o.Limits.Output, isStderr, live, logs), nil
 	}
-	if f.request.Stdout, f.stdout, err = addOutput(name+".stdout", t.stdout); err != nil {
+	if f.request.Stdout, f.stdout, err = addOutput(name+".stdout", t.stdout, o.MergeStderr); err != nil {
 		return nil, err
 	}
 	if f.request.Stderr = f.request.Stdout; !o.MergeStderr {
-		f.request.Stderr, f.stderr, err = addOutput(name+".stderr", t.stderr)
+		f.request.Stderr, f.stderr, err = addOutput(name+".stderr", t.stderr, true)
 	}
 	return f, err
 }
@@ -137,8 +137,8 @@ func (f *cellFiles) feed() {
 }
 
 // finish puts all that was printed so far into result.
-func (f *cellFiles) finish(ctx context.Context, result *job.Result) {
-	recordOutput(ctx, f.stdout, f.stderr, result)
+func (f *cellFiles) finish(ctx context.Context, result *job.Result) clues {
+	return recordOutput(ctx, f.stdout, f.stderr, result)
 }
 
 func (f *cellFiles) close() {

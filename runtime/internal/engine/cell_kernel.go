@@ -93,6 +93,7 @@ func (k *kernel) send(request cell.Request, onStart func(), o *order) *cellRun {
 	c := &cellRun{kernel: k, fresh: !k.used, started: make(chan struct{}), over: make(chan struct{}), answered: make(chan struct{})}
 	if k.used {
 		c.earlier = k.group.Processes()
+		resetPeakResident(k.PID)
 	}
 	k.used = true
 	k.killsOnDenial.Store(o.OnDenial == "kill")

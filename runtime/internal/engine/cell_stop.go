@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"slices"
+	"strings"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -102,4 +103,19 @@ func parentOf(pid int) (parent int) {
 	var state string
 	_, _ = fmt.Sscan(string(stat[bytes.LastIndexByte(stat, ')')+1:]), &state, &parent)
 	return parent
+}
+
+// peakResidentOf returns 0 for a process that has gone.
+func peakResidentOf(pid int) (bytes int64) {
+	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
+	_, value, _ := strings.Cut(string(status), "\nVmHWM:")
+	_, _ = fmt.Sscan(value, &bytes)
+	return bytes << 10
+}
+
+func resetPeakResident(pid int) {
+	if file, err := os.OpenFile(fmt.Sprintf("/proc/%d/clear_refs", pid), os.O_WRONLY, 0); err == nil {
+		_, _ = file.WriteString("5") // If this fails, the peak is that since the interpreter's start.
+		_ = file.Close()
+	}
 }

@@ -7,10 +7,13 @@
 package engine
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"io"
 
 	"github.com/hutch/hutch/runtime/internal/audit"
+	"github.com/hutch/hutch/runtime/internal/stdin"
 	"github.com/hutch/hutch/runtime/job"
 	"github.com/hutch/hutch/seccomp"
 )
@@ -31,14 +34,14 @@ type Options struct {
 
 // Run runs a job in a cold sandbox.
 func Run(ctx context.Context, j job.Job, options Options) (job.Result, error) {
-	return audited(j, options, admitProgram, func(o *order, result *job.Result) error { return runCold(ctx, o, result) })
+	return audited(ctx, j, options, admitProgram, runCold)
 }
 
 // Learn runs a job under the default profile, and also returns the part of that profile which its run step used.
 func Learn(ctx context.Context, j job.Job, options Options) (job.Result, *seccomp.Profile, error) {
 	var learned []*seccomp.Profile
 	j.Seccomp = "default"
-	result, err := audited(j, options, admitProgram, func(o *order, result *job.Result) error {
+	result, err := audited(ctx, j, options, admitProgram, func(ctx context.Context, o *order, result *job.Result) error {
 		o.learned = &learned
 		return runCold(ctx, o, result)
 	})
@@ -70,7 +73,10 @@ func closeAfter(closer io.Closer, result *job.Result, err error) error {
 }
 
 // audited admits a job, has work fill in its Result, and writes its line in the audit log, whatever became of it.
-func audited(j job.Job, options Options, admit func(job.Job, Options) (*order, error), work func(*order, *job.Result) error) (job.Result, error) {
+func audited(ctx context.Context, j job.Job, options Options, admit func(job.Job, Options) (*order, error), work func(context.Context, *order, *job.Result) error) (job.Result, error) {
+	ctx, input, release := stdin.Guard(ctx, options.Stdin)
+	defer release()
+	options.Stdin = input
 	if err := audit.Check(options.AuditLog); err != nil {
 		return job.ErrorResult(j, err), err
 	}
@@ -78,7 +84,10 @@ func audited(j job.Job, options Options, admit func(job.Job, Options) (*order, e
 	result.SessionID = j.SessionID
 	o, err := admit(j, options)
 	if err == nil {
-		j, err = o.Job, work(o, &result)
+		j, err = o.Job, work(ctx, o, &result)
+	}
+	if result.Status == job.Cancelled || errors.Is(err, context.Canceled) {
+		err = cmp.Or(stdin.Failure(ctx), err)
 	}
 	if err != nil {
 		err = recordError(&result, err)

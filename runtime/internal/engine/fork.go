@@ -57,7 +57,7 @@ func (s *Sandbox) startsAsUsual(o *order, t task) bool {
 
 // shadows reports whether a folder that comes first on sys.path has a module that the interpreter has imported already.
 func (s *Sandbox) shadows(parent *interpreter, dir string) bool {
-	folder, err := s.files().open(dir, unix.O_RDONLY|unix.O_DIRECTORY)
+	folder, err := s.files().Open(dir, unix.O_RDONLY|unix.O_DIRECTORY)
 	if err != nil {
 		return true
 	}

@@ -9,8 +9,11 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/hutch/hutch/internal/host"
 	"github.com/hutch/hutch/runtime/internal/container"
+	"github.com/hutch/hutch/runtime/internal/guest"
 	"github.com/hutch/hutch/runtime/internal/inputs"
+	"github.com/hutch/hutch/runtime/internal/inroot"
 )
 
 const (
@@ -23,13 +26,13 @@ const (
 
 // furnish adds what makes any image an ordinary Linux. It becomes a layer of its own, so none of it is a change.
 func furnish(dir *os.File) error {
-	root, writer := tree{dir}, inputs.Writer{Root: dir}
+	root, writer := inroot.Root{Dir: dir}, inputs.Writer{Root: inroot.Root{Dir: dir}}
 	// Mounting on a link would put /proc wherever the image pleases.
 	for _, name := range []string{"proc", "dev", "sys"} {
 		_ = unix.Unlinkat(int(dir.Fd()), name, 0) // fails for a folder
 	}
 	shell := "/bin/sh"
-	if root.exists("/bin/bash") {
+	if root.Exists("/bin/bash") {
 		shell = "/bin/bash"
 	}
 	var failures []error
@@ -38,15 +41,15 @@ func furnish(dir *os.File) error {
 	}
 	// An "x" for the user's password would send su to the shadow file, which has no such entry.
 	for name, content := range map[string]string{
-		"/etc/passwd":      withAccounts(root.read("/etc/passwd", longestAccounts), "root:x:0:0:root:/root:"+shell, "user:*:1000:1000:user:"+userHome+":"+shell),
-		"/etc/group":       withAccounts(root.read("/etc/group", longestAccounts), "root:x:0:", "user:x:1000:"),
+		"/etc/passwd":      withAccounts(root.Read("/etc/passwd", longestAccounts), "root:x:0:0:root:/root:"+shell, "user:*:1000:1000:user:"+userHome+":"+shell),
+		"/etc/group":       withAccounts(root.Read("/etc/group", longestAccounts), "root:x:0:", "user:x:1000:"),
 		"/etc/hostname":    container.Hostname + "\n",
-		"/etc/resolv.conf": "nameserver 127.0.0.1\n",
+		"/etc/resolv.conf": "nameserver " + guest.NameServer + "\n",
 		hostsFile:          hosts,
 	} {
 		failures = append(failures, writer.WriteFile(name, []byte(content), 0o644))
 	}
-	failures = append(failures, root.own("/tmp", 0, 0o1777), root.own("/output", 0, 0o1777), root.own(userHome, userID, 0o755))
+	failures = append(failures, root.Own("/tmp", host.SandboxIDBase(), 0o1777), root.Own("/output", host.SandboxIDBase(), 0o1777), root.Own(userHome, host.SandboxIDBase()+userID, 0o755))
 	if err := errors.Join(failures...); err != nil {
 		return fmt.Errorf("add a user and the usual folders to the image: %w", err)
 	}

@@ -16,7 +16,7 @@ import hutch_confine
 import hutch_main
 
 # Cheap to keep, and what small programs mostly import.
-COMMON = "bisect collections copy functools heapq itertools json math operator random re string typing"
+COMMON = "bisect collections copy functools heapq itertools json math operator random re resource string typing"
 OWN = ("hutch_confine", "hutch_main")
 
 
@@ -33,12 +33,13 @@ def preload(modules: list[str]) -> None:
     gc.freeze()
 
 
-def reap(child: int) -> int:
+def reap(child: int) -> tuple[int, int]:
+    """Return the child's wait status and its peak resident set."""
     # With CLONE_PARENT a job can give this process children of its own, and its sandbox cannot end until they are reaped.
     while True:
-        pid, status = os.waitpid(-1, hutch_confine.ALL_CHILDREN)
+        pid, status, usage = os.wait4(-1, hutch_confine.ALL_CHILDREN)
         if pid == child:
-            return status
+            return status, usage.ru_maxrss
 
 
 def reap_strays() -> None:
@@ -66,7 +67,7 @@ def serve(control: _socket.socket, kernel: hutch_confine.Kernel) -> _socket.sock
             confinement.enter(events, descriptors)
             return events
         hutch_confine.close_all(descriptors)
-        hutch_confine.send(events, hutch_confine.EXITED, reap(child))
+        hutch_confine.send(events, hutch_confine.EXITED, *reap(child))
         events.close()
         reap_strays()
 

@@ -7,20 +7,22 @@ import (
 	"path/filepath"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/hutch/hutch/runtime/internal/inroot"
 )
 
 // inside calls use with the tree in which the job would find path: its root, or that with its mounts.
-func (s *Sandbox) inside(path string, use func(tree)) {
+func (s *Sandbox) inside(path string, use func(inroot.Root)) {
 	if !s.mounted(path) {
 		use(s.files())
 	} else if root, err := os.OpenFile(fmt.Sprintf("/proc/%d/root", s.guest.PID), unix.O_PATH, 0); err == nil {
-		use(tree{root})
+		use(inroot.Root{Dir: root})
 		_ = root.Close()
 	}
 }
 
 func (s *Sandbox) existsInside(path string) (exists bool) {
-	s.inside(path, func(t tree) { exists = t.exists(path) })
+	s.inside(path, func(t inroot.Root) { exists = t.Exists(path) })
 	return exists
 }
 
@@ -33,9 +35,9 @@ type workdirFiles struct {
 func (w workdirFiles) Open(name string) (file fs.File, err error) {
 	path := filepath.Join(w.workdir, name)
 	err = &fs.PathError{Op: "open", Path: name, Err: fs.ErrNotExist}
-	w.sandbox.inside(path, func(t tree) {
-		if stat, _ := t.stat(path); stat.Mode&unix.S_IFMT == unix.S_IFREG || stat.Mode&unix.S_IFMT == unix.S_IFDIR {
-			file, err = t.open(path, unix.O_RDONLY|unix.O_NONBLOCK)
+	w.sandbox.inside(path, func(t inroot.Root) {
+		if stat, _ := t.Stat(path); stat.Mode&unix.S_IFMT == unix.S_IFREG || stat.Mode&unix.S_IFMT == unix.S_IFDIR {
+			file, err = t.Open(path, unix.O_RDONLY|unix.O_NONBLOCK)
 		}
 	})
 	if err != nil {

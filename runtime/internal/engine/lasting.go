@@ -8,7 +8,9 @@ import (
 	"os"
 
 	"github.com/hutch/hutch/images"
+	"github.com/hutch/hutch/runtime/internal/collect"
 	"github.com/hutch/hutch/runtime/internal/guest"
+	"github.com/hutch/hutch/runtime/internal/inputs"
 	"github.com/hutch/hutch/runtime/job"
 )
 
@@ -31,12 +33,15 @@ func Start(ctx context.Context, j job.Job, options Options, keep *Keep) (s *Sand
 	if keep.Resume {
 		j.Files, j.Setup, options.AuditLog = nil, nil, ""
 	}
-	result, err = audited(j, options, admit, func(o *order, result *job.Result) (err error) {
+	result, err = audited(ctx, j, options, admit, func(ctx context.Context, o *order, result *job.Result) (err error) {
 		if o.Code != "" || len(o.Command) > 0 || len(o.Cases) > 0 {
 			return job.Invalid("conflict", "a sandbox is started without a program: run that as its first step, or give it as setup")
 		}
 		if s, err = openCold(ctx, o, keep); err != nil {
 			return err
+		}
+		if keep.Resume {
+			_ = inputs.ClearStaging(s.files()) // The next put clears it too.
 		}
 		if err := s.prepare(ctx, o, result); err != nil || !result.Success {
 			return err
@@ -70,7 +75,7 @@ func (s *Sandbox) settle(ctx context.Context) error {
 // Step runs one job. What it leaves unset is the sandbox's.
 func (s *Sandbox) Step(ctx context.Context, j job.Job, options Options) (job.Result, error) {
 	admitStep := func(j job.Job, options Options) (*order, error) { return requireProgram(admitInto(s, j, options)) }
-	return audited(j, options, admitStep, func(o *order, result *job.Result) error {
+	return audited(ctx, j, options, admitStep, func(ctx context.Context, o *order, result *job.Result) error {
 		if len(o.Cases) > 0 {
 			return job.Invalid("conflict", "each of cases runs in a fresh sandbox, so not as a step: run the job by itself")
 		}
@@ -91,9 +96,11 @@ func (s *Sandbox) Changes(ctx context.Context, c job.Collect, options Options) (
 	result := job.NewResult(nil, job.OK)
 	o, err := admitInto(s, job.Job{Collect: c}, options)
 	if err == nil {
-		request := s.collectRequest(o, nil)
-		request.SinceSetup = true
-		err = s.still(func() error { return s.tracker.Collect(ctx, request, &result) })
+		err = s.still(func() error {
+			found, err := s.tracker.SinceSetup(ctx, s.collectRequest(o, nil))
+			recordChanges(found, &result)
+			return err
+		})
 	}
 	if err != nil {
 		_ = recordError(&result, err) // The files that were listed stay.
@@ -101,14 +108,22 @@ func (s *Sandbox) Changes(ctx context.Context, c job.Collect, options Options) (
 	return result, err
 }
 
-// Put writes files as a Job's inputs are written.
-func (s *Sandbox) Put(ctx context.Context, files []job.Input, options Options) error {
+// Put writes files as a Job's inputs are written. Unless asChange is set, Changes then compares with them.
+func (s *Sandbox) Put(ctx context.Context, files []job.Input, asChange bool, options Options) (warnings []string, err error) {
 	o, err := admitInto(s, job.Job{Files: files}, options)
-	if err != nil {
-		return err
+	if err = cmp.Or(err, s.root.Intact()); err != nil {
+		return nil, err
 	}
-	return cmp.Or(s.put(ctx, o), s.root.Sync())
+	var setup *collect.Request
+	if !asChange {
+		setup = new(s.collectRequest(o, nil))
+	}
+	warnings, err = s.put(ctx, o, setup)
+	return warnings, cmp.Or(s.root.Sync(), err)
 }
+
+// Recoverable reports whether the host had no room for the sandbox's files and now has, so that it should be resumed.
+func (s *Sandbox) Recoverable() bool { return s.root.Recoverable() }
 
 // Frozen calls use with the sandbox's root, which is hostile, while nothing runs there.
 func (s *Sandbox) Frozen(use func(root *os.File) error) error {

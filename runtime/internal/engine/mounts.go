@@ -13,6 +13,7 @@ import (
 
 	"github.com/hutch/hutch/rootfs/overlay"
 	"github.com/hutch/hutch/runtime/internal/guest"
+	"github.com/hutch/hutch/runtime/internal/setid"
 	"github.com/hutch/hutch/runtime/job"
 )
 
@@ -63,13 +64,18 @@ func (s *Sandbox) attach(mount job.Mount) error {
 	if err := s.makeMountPoint(mount.Path, info.IsDir()); err != nil {
 		return err
 	}
-	return s.guest.Mount(guest.Action{Kind: guest.Attach, Target: mount.Path, Tree: hostTree})
+	if err := s.guest.Mount(guest.Action{Kind: guest.Attach, Target: mount.Path, Tree: hostTree}); err != nil || !mount.Writable {
+		return err
+	}
+	warnings, err := setid.Protect(s.guest, source, mount.Path)
+	s.warnings = append(s.warnings, warnings...)
+	return err
 }
 
 func (s *Sandbox) makeMountPoint(path string, isDir bool) error {
 	s.hidden = append(s.hidden, path)
 	switch {
-	case s.files().exists(path):
+	case s.files().Exists(path):
 		return nil
 	case isDir:
 		return s.writer(s.opening).MkdirAll(path)

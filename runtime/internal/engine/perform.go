@@ -2,6 +2,7 @@ package engine
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -43,14 +44,27 @@ func (s *Sandbox) isCell(o *order) bool {
 
 // prepare writes the inputs and runs the setup commands.
 func (s *Sandbox) prepare(ctx context.Context, o *order, result *job.Result) error {
-	if err := errors.Join(s.describe(o, result), s.makeWorkdir(o)); err != nil {
+	if err := errors.Join(s.describe(o, result), s.makeWorkdir(ctx, o)); err != nil {
 		return err
 	}
-	if err := s.put(ctx, o); err != nil {
+	warnings, err := s.put(ctx, o, nil)
+	if result.Warnings = append(result.Warnings, warnings...); err != nil || len(o.Setup) == 0 {
 		return err
 	}
+	return s.exempt(ctx, func() error { return s.runSetup(ctx, o, result) })
+}
+
+// exempt calls run, during which nothing that is written is a change.
+func (s *Sandbox) exempt(ctx context.Context, run func() error) error {
+	if err := s.still(func() error { return s.tracker.BeginExempt(ctx) }); err != nil {
+		return err
+	}
+	return cmp.Or(run(), s.still(func() error { return s.tracker.EndExempt(context.WithoutCancel(ctx)) }))
+}
+
+func (s *Sandbox) runSetup(ctx context.Context, o *order, result *job.Result) error {
 	shell, left := "/bin/sh", o.Limits.SetupTimeout
-	if len(o.Setup) > 0 && s.files().exists("/bin/bash") {
+	if s.files().Exists("/bin/bash") {
 		shell = "/bin/bash"
 	}
 	for _, command := range o.Setup {
@@ -66,41 +80,47 @@ func (s *Sandbox) prepare(ctx context.Context, o *order, result *job.Result) err
 	return nil
 }
 
-func (s *Sandbox) put(ctx context.Context, o *order) error {
+func (s *Sandbox) put(ctx context.Context, o *order, setup *collect.Request) (warnings []string, err error) {
 	if len(o.Files) == 0 {
-		return nil
+		return nil, nil
 	}
-	s.unchanged = false
-	return s.still(func() error { return s.writer(o).Write(ctx, o.Files) })
+	writer := s.writer(o)
+	err = s.still(func() error {
+		return s.tracker.Put(ctx, writer.Destinations(o.Files), setup, func() (err error) {
+			warnings, err = writer.Write(ctx, o.Files)
+			return err
+		})
+	})
+	return warnings, err
 }
 
 func (s *Sandbox) writer(o *order) inputs.Writer {
 	return inputs.Writer{
-		Root: s.root.Dir, Workdir: o.Workdir, ID: o.id(), Home: o.home, Workspace: o.Collect.Workspace,
+		Root: s.files(), Atomic: s.keep != nil && s.tracker != nil && s.opening.Files == nil, Workdir: o.Workdir, ID: o.id(), Home: o.home, Workspace: o.Collect.Workspace,
 		NoSymlinks: o.pathsChecked, Mounts: s.opening.Mounts,
 	}
 }
 
 // makeWorkdir gives the job a folder of the image that it could not write to.
-func (s *Sandbox) makeWorkdir(o *order) error {
+func (s *Sandbox) makeWorkdir(ctx context.Context, o *order) error {
 	if s.mounted(o.Workdir) {
 		return nil
 	}
-	stat, exists := s.files().stat(o.Workdir)
+	stat, exists := s.files().Stat(o.Workdir)
 	switch {
 	case !exists || stat.Mode&unix.S_IFMT != unix.S_IFDIR:
-		s.unchanged = false
-		return s.still(func() error { return s.writer(o).MkdirAll(o.Workdir) })
+		return s.still(func() error {
+			return s.tracker.Put(ctx, []string{o.Workdir}, nil, func() error { return s.writer(o).MkdirAll(o.Workdir) })
+		})
 	case o.id() == 0 || stat.Uid == outsideID(o.id()) || stat.Mode&0o003 == 0o003 || o.Workdir != s.opening.Workdir:
 		return nil
 	}
-	s.unchanged = false
-	return s.files().own(o.Workdir, o.id(), stat.Mode&0o7777|0o700)
+	return s.files().Own(o.Workdir, int(outsideID(o.id())), stat.Mode&0o7777|0o700)
 }
 
 // runAside runs a setup command or a compiler, whose output and cost count only if it fails.
 func (s *Sandbox) runAside(ctx context.Context, o *order, t task, result *job.Result) error {
-	s.unchanged = false
+	s.tracker.ExemptIfIdle()
 	aside := *result
 	if err := s.runTask(ctx, o, t, &aside); err != nil || !aside.Success {
 		*result = aside
@@ -113,20 +133,31 @@ func (s *Sandbox) runAside(ctx context.Context, o *order, t task, result *job.Re
 // tracked has run do the run step, and lists the files that changed meanwhile.
 func (s *Sandbox) tracked(ctx context.Context, o *order, written []string, result *job.Result, run func() error) error {
 	request := s.collectRequest(o, written)
+	if request.WantsNothing() && s.keep == nil {
+		return run()
+	} else if request.WantsNothing() {
+		return cmp.Or(s.exempt(ctx, run), s.root.Sync())
+	}
 	// A freeze costs more than a trivial cell does.
-	if !s.unchanged || !s.tracker.MarkStepAtLastCollect(request) {
+	if !s.tracker.ContinueStep(request) {
 		if err := s.still(func() error { return s.tracker.MarkStep(ctx, request) }); err != nil {
 			return err
 		}
 	}
-	s.unchanged = false
 	if err := run(); err != nil {
 		return err
 	}
 	// What was written before a cancellation comes back too.
-	err := s.still(func() error { return s.tracker.Collect(context.WithoutCancel(ctx), request, result) })
-	s.unchanged = err == nil
-	return err
+	return s.still(func() error {
+		found, err := s.tracker.Collect(context.WithoutCancel(ctx), request)
+		recordChanges(found, result)
+		return err
+	})
+}
+
+func recordChanges(found collect.Changes, result *job.Result) {
+	result.Files, result.FilesOmitted = append(result.Files, found.Files...), found.Omitted
+	result.Warnings = append(result.Warnings, found.Warnings...)
 }
 
 func (s *Sandbox) collectRequest(o *order, written []string) collect.Request {

@@ -71,7 +71,7 @@ func (s *Sandbox) start(o *order, t task, streams []*os.File) (_ *process, err e
 		p.Process, err = parent.fork(s, confinement, p.group)
 	} else {
 		p.Process, err = s.guest.Spawn(guest.Command{
-			Confinement: confinement, Argv: t.argv, Env: variables(s.environment(o, t.env)), Workdir: o.Workdir, Streams: streams,
+			Confinement: confinement, Argv: t.argv, Env: variables(s.environment(o, t)), Workdir: o.Workdir, Streams: streams,
 		})
 	}
 	if p.Process != nil && p.Listener != nil {
@@ -132,6 +132,10 @@ type span struct {
 	throttled               time.Duration
 	refusedForks            int64
 	wallTime, cpuTime, took time.Duration
+	// peakSampled is the most that the group was seen to hold, and peakResident the kernel's mark for one process.
+	peakSampled, peakResident int64
+	clues                     clues
+	diskFull                  bool
 }
 
 // begin starts the clock. A group that was made for the span has used nothing before it, so its counters need no reading.
@@ -168,6 +172,7 @@ func (s *span) await(ctx context.Context, done <-chan struct{}, cpus float64) st
 			return cancelStop
 		case <-time.After(pause):
 		}
+		s.sampleMemory()
 		usage := s.group.Usage()
 		switch used = usage.CPU - s.before.CPU; {
 		case closed(done):
@@ -180,6 +185,11 @@ func (s *span) await(ctx context.Context, done <-chan struct{}, cpus float64) st
 			return wallTimeStop
 		}
 	}
+}
+
+func (s *span) sampleMemory() {
+	memory := s.group.Memory()
+	s.peakSampled = max(s.peakSampled, memory.Anonymous+memory.Shared)
 }
 
 func closed(channel <-chan struct{}) bool {
@@ -204,7 +214,7 @@ func (p *process) end() error {
 	return errors.Join(err, p.group.Remove())
 }
 
-// pruneProcesses lets go of the steps that have nothing left running. Their denials must have been taken.
+// pruneProcesses lets go of the steps that have nothing left running.
 func (s *Sandbox) pruneProcesses() error {
 	if s.shared == nil {
 		return nil // There is only the compiler's, and it can go with the sandbox, when no job waits for that.
@@ -214,6 +224,7 @@ func (s *Sandbox) pruneProcesses() error {
 		over := !s.cells.holds(p) && p.group.Empty()
 		if over {
 			failures = append(failures, p.end())
+			s.denied = mergeDenials(s.denied, p.takeDenials())
 		}
 		return over
 	})

@@ -45,9 +45,9 @@ func (s *Sandbox) writeSource(o *order, p *program) (err error) {
 		return err
 	}
 	files, writer := s.files(), s.writer(o)
-	taken := s.mounted(p.Source) || files.exists(p.Source)
+	taken := s.mounted(p.Source) || files.Exists(p.Source)
 	holds := func(code string) bool {
-		return taken && !s.mounted(p.Source) && code != "" && files.read(p.Source, len(code)+1) == code
+		return taken && !s.mounted(p.Source) && code != "" && files.Read(p.Source, len(code)+1) == code
 	}
 	given := holds(string(p.Code))
 	// A copy that differs only by a BOM or CRLF gives way to the clean one, unless a later step may want it.
@@ -68,7 +68,7 @@ func (s *Sandbox) writeSource(o *order, p *program) (err error) {
 	}
 	// The first name that is new stands for the folders that the source brings with it.
 	first := p.Source
-	for parent := filepath.Dir(first); parent != "/" && !files.exists(parent); parent = filepath.Dir(first) {
+	for parent := filepath.Dir(first); parent != "/" && !files.Exists(parent); parent = filepath.Dir(first) {
 		first = parent
 	}
 	p.written = append(p.written, first)
@@ -100,7 +100,7 @@ func (s *Sandbox) discard(p program) {
 	}
 	_ = s.still(func() error {
 		for _, path := range p.written {
-			_ = s.files().removeAll(path)
+			_ = s.files().RemoveAll(path)
 		}
 		return nil
 	})
@@ -135,17 +135,20 @@ func (f *foundation) baseEnvironment(o *order, planned map[string]string) map[st
 
 // ownEnvironment goes over the base.
 func (s *Sandbox) ownEnvironment(o *order) map[string]string {
-	if s.relay == nil {
-		return o.Env
+	env := languages.MemoryEnv(int64(o.Limits.Memory))
+	if len(s.opening.AllowHosts) > 0 {
+		maps.Copy(env, s.relay.Env())
 	}
-	env := s.relay.Env()
 	maps.Copy(env, o.Env)
 	return env
 }
 
-func (s *Sandbox) environment(o *order, planned map[string]string) map[string]string {
-	env := s.foundation.baseEnvironment(o, planned)
-	maps.Copy(env, s.ownEnvironment(o))
+func (s *Sandbox) environment(o *order, t task) map[string]string {
+	env := s.foundation.baseEnvironment(o, t.env)
+	if maps.Copy(env, s.ownEnvironment(o)); t.phase == compilePhase {
+		maps.Copy(env, languages.MemoryEnv(o.compileLimits.Memory))
+		maps.Copy(env, o.Env)
+	}
 	return env
 }
 

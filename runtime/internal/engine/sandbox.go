@@ -3,6 +3,7 @@ package engine
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"maps"
 	"slices"
@@ -16,6 +17,7 @@ import (
 	"github.com/hutch/hutch/runtime/internal/container"
 	"github.com/hutch/hutch/runtime/internal/egress"
 	"github.com/hutch/hutch/runtime/internal/guest"
+	"github.com/hutch/hutch/runtime/internal/inroot"
 	"github.com/hutch/hutch/runtime/job"
 )
 
@@ -45,11 +47,11 @@ type Sandbox struct {
 
 	// hidden lists the paths that hutch itself has written, which are never changes.
 	hidden []string
-	// unchanged is true from a collection until hutch next writes anything, or runs anything but a run step.
-	unchanged bool
-	missing   []string
-	warnings  []string
-	undo      undo.Stack
+	// denied holds what was refused to processes that have since been pruned.
+	denied   []job.Denial
+	missing  []string
+	warnings []string
+	undo     undo.Stack
 }
 
 func openCold(ctx context.Context, o *order, keep *Keep) (_ *Sandbox, err error) {
@@ -105,20 +107,24 @@ func (s *Sandbox) mountRoot(base *overlay.Root) (err error) {
 			return err
 		}
 	}
-	s.root, err = s.foundation.stage.Mount(scratch, base)
+	if s.root, err = s.foundation.stage.Mount(scratch, base); err == nil && s.root.Doubtful.Count > 0 {
+		s.warnings = append(s.warnings, fmt.Sprintf("the host's disk was full, so what was written since the last step that was answered "+
+			"may have zeros in place of data: write these again (%d in all): %.200q", s.root.Doubtful.Count, s.root.Doubtful.First))
+	}
 	return err
 }
 
 // equip gives a sandbox whose guest runs all else that its order asks for.
 func (s *Sandbox) equip() (err error) {
 	o := s.opening
-	config := collect.Config{Upper: s.root.Upper, Lowers: s.root.Lowers(), Home: o.home, Dir: s.foundation.dir.path, Sync: s.root.Sync}
+	config := collect.Config{
+		Root: s.files(), Upper: s.root.Upper, Lowers: s.root.Lowers(), Home: o.home, Dir: s.foundation.dir.path, Sync: s.root.Sync,
+		Persistent: s.keep != nil, Idle: func() bool { return len(s.cells.kernels) == 0 && s.shared.Empty() },
+	}
 	if s.keep != nil && s.keep.Dir != "" {
-		config.Dir, config.Keep = s.keep.Dir, true
+		config.Dir = s.keep.Dir
 	}
-	if s.tracker, err = collect.Open(config); err != nil {
-		return err
-	}
+	s.tracker = collect.Open(config)
 	s.undo.Add(s.tracker.Close)
 	if s.keep != nil || len(o.Setup) > 0 {
 		if s.shared, err = s.foundation.group.New(s.foundation.newName("steps"), o.limits()); err != nil {
@@ -133,15 +139,15 @@ func (s *Sandbox) equip() (err error) {
 	return s.connect()
 }
 
-// connect starts the relay, if the job may reach any host.
+// connect starts the relay. With no host to reach, that only refuses names.
 func (s *Sandbox) connect() (err error) {
-	if len(s.opening.AllowHosts) == 0 {
-		return nil
-	}
 	if s.relay, err = egress.New(s.opening.AllowHosts); err != nil {
 		return err
 	}
 	s.undo.Add(s.relay.Close)
+	if s.guest.OnNameQuery(s.relay.ServeNames); len(s.opening.AllowHosts) == 0 {
+		return nil
+	}
 	network, err := container.OpenNamespace(s.guest.PID, "net")
 	if err != nil {
 		return err
@@ -167,7 +173,7 @@ func (s *Sandbox) still(use func() error) error {
 	return errors.Join(use(), s.shared.Thaw())
 }
 
-func (s *Sandbox) files() tree { return tree{s.root.Dir} }
+func (s *Sandbox) files() inroot.Root { return inroot.Root{Dir: s.root.Dir} }
 
 // logs takes what processes print after their step has ended.
 func (s *Sandbox) logs() io.Writer {
@@ -187,7 +193,7 @@ func (s *Sandbox) describe(o *order, result *job.Result) error {
 		Cgroup: s.foundation.cgroups.Version, Seccomp: filter.Name, SeccompSHA256: filter.SHA256, ImageDigest: s.foundation.image.Digest,
 		Network: "none", Warm: s.template != nil, Missing: s.missing,
 	}
-	if s.relay != nil {
+	if len(s.opening.AllowHosts) > 0 {
 		result.Isolation.Network = "allow_list"
 	}
 	result.Warnings, s.warnings = append(result.Warnings, s.warnings...), nil

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -42,21 +43,21 @@ func newStreams(t task, o *order, logs io.Writer) (_ *streams, err error) {
 	}
 	p.closers = append(p.closers, stdin)
 	feed(stdin, t.stdin)
-	addOutput := func(live io.Writer) (*output, error) {
+	addOutput := func(live io.Writer, isStderr bool) (*output, error) {
 		pipe, err := p.addPipe(true)
 		if err != nil {
 			return nil, err
 		}
-		return newOutput(pipe, o.Limits.Output, live, logs), nil
+		return newOutput(pipe, o.Limits.Output, isStderr, live, logs), nil
 	}
-	if p.stdout, err = addOutput(t.stdout); err != nil {
+	if p.stdout, err = addOutput(t.stdout, o.MergeStderr); err != nil {
 		return nil, err
 	}
 	if o.MergeStderr {
 		p.inside = append(p.inside, p.inside[1])
 		return p, nil
 	}
-	p.stderr, err = addOutput(t.stderr)
+	p.stderr, err = addOutput(t.stderr, true)
 	return p, err
 }
 
@@ -78,7 +79,8 @@ func (p *streams) addPipe(outward bool) (*os.File, error) {
 	return os.NewFile(uintptr(ours), "pipe"), nil
 }
 
-// feed copies input, which may be nil, to a pipe and closes that. The program need not read it.
+// feed copies input, which may be nil, to a pipe and closes that. The program need not read it. After a failed read the
+// pipe stays open, so that the program is stopped before it sees an end.
 func feed(pipe *os.File, input io.Reader) {
 	if input == nil {
 		_ = pipe.Close()
@@ -86,8 +88,9 @@ func feed(pipe *os.File, input io.Reader) {
 	}
 	go func() {
 		// Hidden from io.Copy, the pipe is not held by a splice while the input has nothing.
-		_, _ = io.Copy(struct{ io.Writer }{pipe}, input)
-		_ = pipe.Close()
+		if _, err := io.Copy(struct{ io.Writer }{pipe}, input); err == nil {
+			_ = pipe.Close()
+		}
 	}()
 }
 
@@ -95,8 +98,8 @@ func feed(pipe *os.File, input io.Reader) {
 func (p *streams) handedOver() { closeAll(p.inside) }
 
 // finish puts all that was printed so far into result.
-func (p *streams) finish(ctx context.Context, result *job.Result) {
-	recordOutput(ctx, p.stdout, p.stderr, result)
+func (p *streams) finish(ctx context.Context, result *job.Result) clues {
+	return recordOutput(ctx, p.stdout, p.stderr, result)
 }
 
 func (p *streams) close() {
@@ -106,26 +109,49 @@ func (p *streams) close() {
 }
 
 // recordOutput finishes the outputs, of which stderr may be nil.
-func recordOutput(ctx context.Context, stdout, stderr *output, result *job.Result) {
+func recordOutput(ctx context.Context, stdout, stderr *output, result *job.Result) clues {
+	stdout.hurry()
+	stderr.hurry()
 	out, errs := stdout.finish(ctx), stderr.finish(ctx)
 	result.Stdout, result.StdoutBase64, result.StdoutBytes = out.text, out.exact, out.total
 	result.Stderr, result.StderrBase64, result.StderrBytes = errs.text, errs.exact, errs.total
 	result.Truncated = out.truncated || errs.truncated
+	source := cmp.Or(stderr, stdout)
+	source.mutex.Lock()
+	defer source.mutex.Unlock()
+	return *source.clues
 }
 
 // An output drains one pipe, so that no cap ever blocks the program. It closes the pipe when no writer is left.
 type output struct {
 	pipe     *os.File
 	live     io.Writer
+	drainer  Drainer
 	finished chan struct{}
 
 	mutex   sync.Mutex
 	capture capture
+	// clues is nil unless the pipe carries stderr.
+	clues *clues
+}
+
+// A Drainer is a writer of output that is told when the program is over or being stopped. It should then take the rest
+// without waiting for its own reader.
+type Drainer interface{ Drain() }
+
+// hurry may be called on a nil output.
+func (o *output) hurry() {
+	if o != nil && o.drainer != nil {
+		o.drainer.Drain()
+	}
 }
 
 // newOutput keeps up to limit bytes and copies all to live, which may be nil, until finish. The rest goes to later.
-func newOutput(pipe *os.File, limit job.Size, live, later io.Writer) *output {
+func newOutput(pipe *os.File, limit job.Size, isStderr bool, live, later io.Writer) *output {
 	o := &output{pipe: pipe, live: live, finished: make(chan struct{}), capture: capture{limit: int(limit)}}
+	if o.drainer, _ = live.(Drainer); isStderr {
+		o.clues = &clues{}
+	}
 	go func() {
 		defer pipe.Close()
 		buffer := readBuffers.Get().(*[64 << 10]byte)
@@ -169,7 +195,9 @@ func (o *output) pump(buffer []byte) bool {
 
 func (o *output) Write(data []byte) (int, error) {
 	o.mutex.Lock()
-	o.capture.write(data)
+	if o.capture.write(data); o.clues != nil {
+		o.clues.read(data)
+	}
 	o.mutex.Unlock()
 	if o.live != nil && len(data) > 0 {
 		if _, err := o.live.Write(data); err != nil {

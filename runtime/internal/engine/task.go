@@ -65,12 +65,13 @@ func (s *Sandbox) runTask(ctx context.Context, o *order, t task, result *job.Res
 	if t.phase == runPhase {
 		cpuTime = o.Limits.CPUTime
 	}
+	disk := watchDisk(s.root.Room, int64(o.Limits.Disk))
 	span := p.begin(t.wallTime, cpuTime, true)
 	stopped := span.await(ctx, p.Exited, o.Limits.CPUs)
 	if outlives := t.phase == setupPhase || t.phase == runPhase && s.keep != nil; stopped != notStopped || !outlives {
 		err = p.kill()
 	}
-	pipes.finish(ctx, result)
+	span.clues, span.diskFull = pipes.finish(ctx, result), disk.stop()
 	if err := cmp.Or(err, p.Exit.Err); err != nil {
 		return err
 	}
@@ -115,19 +116,21 @@ func (p *streams) addChannel() (func() []job.Denial, error) {
 
 // takeDenials adds all that was refused since the last call, to any process of the sandbox.
 func (s *Sandbox) takeDenials(result *job.Result, imports []job.Denial) {
-	denials := imports
+	denials := slices.Concat(imports, s.denied, s.relay.Take())
 	for _, p := range s.processes {
-		if p.watcher == nil {
-			continue
-		}
-		for _, denial := range p.watcher.Take() {
-			denials = append(denials, job.Denial{Kind: "syscall", Name: denial.Name, Count: denial.Count})
-		}
+		denials = append(denials, p.takeDenials()...)
 	}
-	if s.relay != nil {
-		denials = append(denials, s.relay.Take()...)
+	s.denied, result.Denied = nil, mergeDenials(result.Denied, denials)
+}
+
+func (p *process) takeDenials() (denials []job.Denial) {
+	if p.watcher == nil {
+		return nil
 	}
-	result.Denied = mergeDenials(result.Denied, denials)
+	for _, denial := range p.watcher.Take() {
+		denials = append(denials, job.Denial{Kind: "syscall", Name: denial.Name, Count: denial.Count})
+	}
+	return denials
 }
 
 func mergeDenials(lists ...[]job.Denial) []job.Denial {

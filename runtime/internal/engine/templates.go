@@ -34,7 +34,7 @@ type Templates struct {
 
 // Run runs a job in a fresh sandbox.
 func (t *Templates) Run(ctx context.Context, j job.Job, options Options) (job.Result, error) {
-	return audited(j, options, admitProgram, func(o *order, result *job.Result) error {
+	return audited(ctx, j, options, admitProgram, func(ctx context.Context, o *order, result *job.Result) error {
 		if t.Gate != nil {
 			release, err := t.Gate(ctx, o.mostMemory())
 			if err != nil {

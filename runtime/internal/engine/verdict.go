@@ -5,12 +5,14 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"slices"
 	"strings"
 	"syscall"
 	"time"
 
 	"golang.org/x/sys/unix"
 
+	"github.com/hutch/hutch/runtime/internal/cgroup"
 	"github.com/hutch/hutch/runtime/job"
 )
 
@@ -46,7 +48,15 @@ func (s *span) imposedVerdict(o *order, t task, stopped stop, result *job.Result
 		usage.Throttled = s.limiter.Usage().Throttled - s.throttled
 	}
 	cpu := usage.CPU - s.before.CPU
-	result.Usage = job.Usage{WallMS: milliseconds(s.took), CPUMS: milliseconds(cpu), ThrottledMS: milliseconds(usage.Throttled), PeakMemoryBytes: usage.PeakMemory}
+	if s.sampleMemory(); closed(s.Exited) {
+		s.peakResident = max(s.peakResident, s.Exit.PeakResident)
+	}
+	// The pages of libraries are resident for the program, but may count against another group's limit.
+	peak := max(s.peakSampled, s.peakResident)
+	if limit := s.limiter.Limits().Memory; limit > 0 {
+		peak = min(peak, limit)
+	}
+	result.Usage = job.Usage{WallMS: milliseconds(s.took), CPUMS: milliseconds(cpu), ThrottledMS: milliseconds(usage.Throttled), PeakMemoryBytes: peak}
 
 	wallSetting, wallTime := "limits.timeout (--timeout)", o.Limits.Timeout
 	if t.phase != runPhase {
@@ -61,8 +71,16 @@ func (s *span) imposedVerdict(o *order, t task, stopped stop, result *job.Result
 		return verdict{job.Denied, "syscall", sentence("was killed for calling %s: allow that in seccomp (--seccomp), or set on_denial to errno",
 			deniedCalls(result)), signalExitBase + int(unix.SIGSYS), ""}, true
 	case outOfMemory && s.limiter.ReachedMemoryLimit():
-		return verdict{job.OutOfMemory, "memory", sentence("needed more than %v of memory and was killed: raise limits.memory (--memory)",
-			job.Size(s.limiter.Limits().Memory)), killed, ""}, true
+		limit, cause := s.limiter.Limits().Memory, ""
+		if files := s.limiter.Memory().Shared; files > limit/10 {
+			cause = fmt.Sprintf("; %dm of that were files held in memory, such as those in /dev/shm", files>>20)
+			if !o.needsDisk() && o.SessionID == "" {
+				cause += " and all that it wrote: a limits.disk (--disk) above half of the memory keeps the latter on disk"
+			}
+		}
+		result.Usage.PeakMemoryBytes = limit
+		return verdict{job.OutOfMemory, "memory", sentence("needed more than %v of memory and was killed: %s%s",
+			job.Size(limit), o.raise("limits.memory (--memory)"), cause), killed, ""}, true
 	case outOfMemory:
 		return verdict{job.OutOfMemory, "host_memory", sentence("was killed below its own limit, because the host or a cgroup around hutch " +
 			"ran out of memory: give that more, or run fewer jobs at once"), killed, ""}, true
@@ -74,8 +92,31 @@ func (s *span) imposedVerdict(o *order, t task, stopped stop, result *job.Result
 	return verdict{}, false
 }
 
+// raise returns the remedy for a limit that a session fixes.
+func (o *order) raise(setting string) string {
+	if o.isStep {
+		return "create a session with a larger " + setting
+	}
+	return "raise " + setting
+}
+
 // exitVerdict is for a process that ended by itself.
 func exitVerdict(o *order, t task, span *span) verdict {
+	v, language := statusVerdict(o, t, span), ""
+	if o.language != nil && t.phase == runPhase {
+		language = o.Language
+	}
+	if span.clues.filledHeap(language, v.exitCode) {
+		v.status, v.reason = job.OutOfMemory, "memory"
+		v.message = fmt.Sprintf("%s filled its runtime's heap: %s", t.subject, o.raise("limits.memory (--memory)"))
+		if language == "" {
+			v.message += ", or the heap that the command itself sets"
+		}
+	}
+	return v
+}
+
+func statusVerdict(o *order, t task, span *span) verdict {
 	exit := span.Exit
 	switch {
 	case exit.NoWorkdir != 0:
@@ -100,7 +141,7 @@ func exitVerdict(o *order, t task, span *span) verdict {
 // record puts a verdict into result. A failure's message also names the limits that the step ran into.
 func (s *Sandbox) record(o *order, t task, span *span, v verdict, result *job.Result) {
 	if v.status != job.OK && v.status != job.Cancelled {
-		v.message += s.limitsMet(o, span)
+		v.message += s.limitsMet(o, span) + hostsRefused(o, result.Denied)
 		switch t.phase {
 		case setupPhase:
 			v.status = job.SetupError
@@ -122,10 +163,36 @@ func (s *Sandbox) limitsMet(o *order, span *span) (clauses string) {
 			clauses += "; a cgroup around hutch refused it a process or thread: raise that group's pids.max (TasksMax)"
 		}
 	}
-	if s.root.Full() {
-		clauses += fmt.Sprintf("; its %v of disk were full: raise limits.disk (--disk)", o.Limits.Disk)
+	if s.diskWasFull(o, span) {
+		clauses += fmt.Sprintf("; its %v of disk were full: %s", o.Limits.Disk, o.raise("limits.disk (--disk)"))
 	}
 	return clauses
+}
+
+// diskWasFull also knows a disk that filled between two looks. Files that were written and removed show as memory that
+// was freed, beyond the program's own.
+func (s *Sandbox) diskWasFull(o *order, span *span) bool {
+	room := s.root.Room()
+	if span.diskFull || room < 256<<10 {
+		return true
+	}
+	freed := span.group.FreedMemory()
+	if span.clues.noSpace {
+		return freed >= min(room, int64(o.Limits.Memory/2))/10*9
+	}
+	return span.before == (cgroup.Usage{}) && span.group.Usage().OOMKills == 0 && freed-max(span.peakSampled, span.peakResident) >= room/10*9
+}
+
+func hostsRefused(o *order, denied []job.Denial) string {
+	// Names in brackets stand for many hosts, or for a limit.
+	first := slices.IndexFunc(denied, func(d job.Denial) bool { return d.Kind == "host" && !strings.HasPrefix(d.Name, "(") })
+	switch {
+	case first < 0:
+		return ""
+	case o.isStep:
+		return fmt.Sprintf("; it may not reach %s: create a session with --allow-host %[1]s", denied[first].Name)
+	}
+	return fmt.Sprintf("; it may not reach %s: add that to allow_hosts (--allow-host %[1]s)", denied[first].Name)
 }
 
 func deniedCalls(result *job.Result) string {

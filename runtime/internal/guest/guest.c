@@ -3,12 +3,14 @@
 #define _GNU_SOURCE
 #include <errno.h>
 #include <fcntl.h>
+#include <netinet/in.h>
 #include <poll.h>
 #include <sched.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/signalfd.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
@@ -25,6 +27,9 @@ static struct {
 	pid_t pid;
 	int events;
 } steps[MAX_STEPS];
+
+// The socket to which the sandbox's resolvers send their queries, until the host has it.
+static int name_server = -1;
 
 int hutch_send_event(int socket, struct event event, int fd, const uint64_t *pass)
 {
@@ -53,6 +58,26 @@ char *hutch_next_string(char **cursor)
 	char *string = *cursor;
 	*cursor += strlen(string) + 1;
 	return string;
+}
+
+static int open_name_server(void)
+{
+	struct sockaddr_in address = {AF_INET, htons(53), {htonl(NAME_SERVER_ADDRESS)}, {0}};
+	int shared = 1; // so that a job's own server can listen on every address
+	name_server = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+	return name_server < 0 || setsockopt(name_server, SOL_SOCKET, SO_REUSEADDR, &shared, sizeof shared) ||
+	       bind(name_server, (struct sockaddr *)&address, sizeof address);
+}
+
+// The host gets the socket with the first query, so that a job which asks nothing costs it nothing. If the socket cannot
+// be passed, the host takes it by its number.
+static void hand_over_name_server(void)
+{
+	if (hutch_send_event(CONTROL_FD, (struct event){EVENT_READY, 0, 0}, name_server, NULL))
+		hutch_send_event(CONTROL_FD, (struct event){EVENT_READY, name_server, 0}, -1, NULL);
+	else
+		close(name_server);
+	name_server = -1;
 }
 
 static pid_t fork_with(unsigned long namespaces) { return syscall(SYS_clone, namespaces | SIGCHLD, 0, 0, 0, 0); }
@@ -91,6 +116,8 @@ static void clone_sandbox(struct request *request)
 	struct event outcome = hutch_raise_loopback() ? (struct event){EVENT_FAILED, errno, -1} : hutch_mount_all(request);
 	if (dup3(request->events, CONTROL_FD, O_CLOEXEC) < 0 || syscall(SYS_close_range, CHILD_SIGNAL_FD + 1, ~0U, 0))
 		_exit(1);
+	if (outcome.kind == EVENT_READY && open_name_server())
+		outcome = (struct event){EVENT_FAILED, errno, -1};
 	hutch_send_event(CONTROL_FD, outcome, -1, NULL);
 	if (outcome.kind != EVENT_READY)
 		_exit(1);
@@ -130,10 +157,11 @@ static void reap(void)
 	if (read(CHILD_SIGNAL_FD, &ignored, sizeof ignored) < 0 && errno != EAGAIN)
 		_exit(1);
 	int status;
-	for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG | __WALL)) > 0;)
+	struct rusage usage;
+	for (pid_t pid; (pid = wait4(-1, &status, WNOHANG | __WALL, &usage)) > 0;)
 		for (int slot = 0; slot < MAX_STEPS; slot++)
 			if (steps[slot].pid == pid) {
-				hutch_send_event(steps[slot].events, (struct event){EVENT_EXITED, status, 0}, -1, NULL);
+				hutch_send_event(steps[slot].events, (struct event){EVENT_EXITED, status, usage.ru_maxrss}, -1, NULL);
 				close(steps[slot].events);
 				steps[slot].pid = 0;
 			}
@@ -150,7 +178,8 @@ static int prepare(void)
 	umask(022);
 	prctl(PR_SET_TIMERSLACK, 50000UL); // Linux's default, in place of that of the thread that started the guest
 	return prctl(PR_SET_DUMPABLE, 0) || prctl(PR_SET_NAME, GUEST_ARGUMENT) || sigprocmask(SIG_SETMASK, &child, NULL) ||
-	       fcntl(CONTROL_FD, F_SETFD, FD_CLOEXEC) || signalfd(-1, &child, SFD_CLOEXEC | SFD_NONBLOCK) != CHILD_SIGNAL_FD;
+	       fcntl(CONTROL_FD, F_SETFD, FD_CLOEXEC) || signalfd(-1, &child, SFD_CLOEXEC | SFD_NONBLOCK) != CHILD_SIGNAL_FD ||
+	       open_name_server();
 }
 
 __attribute__((constructor(101))) static void run_guest(int argc, char **argv)
@@ -160,9 +189,11 @@ __attribute__((constructor(101))) static void run_guest(int argc, char **argv)
 	if (prepare())
 		_exit(1);
 	for (;;) {
-		struct pollfd waiting[] = {{.fd = CONTROL_FD, .events = POLLIN}, {.fd = CHILD_SIGNAL_FD, .events = POLLIN}};
-		if (poll(waiting, 2, -1) < 0 && errno != EINTR)
+		struct pollfd waiting[] = {{CONTROL_FD, POLLIN, 0}, {CHILD_SIGNAL_FD, POLLIN, 0}, {name_server, POLLIN, 0}};
+		if (poll(waiting, 3, -1) < 0 && errno != EINTR)
 			_exit(1);
+		if (waiting[2].revents)
+			hand_over_name_server();
 		if (waiting[1].revents)
 			reap();
 		if (waiting[0].revents)

@@ -14,6 +14,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -21,6 +22,9 @@ import (
 
 // Argument makes the binary run as the guest.
 const Argument = C.GUEST_ARGUMENT
+
+// NameServer is where a sandbox's resolvers must ask. wire.h has it too.
+const NameServer = "127.0.0.53"
 
 // answerTime bounds the wait for something that a healthy guest does at once, even on a crowded host.
 const answerTime = time.Minute
@@ -37,18 +41,36 @@ type Guest struct {
 	PID     int
 	control *Socket
 	gone    chan struct{}
+	// serveNames takes over the name server's socket.
+	serveNames atomic.Pointer[func(*os.File)]
 }
 
 // Connect takes over the control socket of a guest that has started.
 func Connect(control *Socket, pid int) *Guest {
 	g := &Guest{PID: pid, control: control, gone: make(chan struct{})}
 	go func() {
-		// A guest says nothing here, so any outcome is its end.
-		_, _ = control.receive(time.Time{})
-		close(g.gone)
+		defer close(g.gone)
+		// A guest says one thing here, so whatever follows is its end.
+		first, err := control.receive(time.Time{})
+		if err != nil {
+			return
+		}
+		if first.file == nil {
+			first.file, _ = takeDescriptor(first) // Without it, look-ups time out.
+		}
+		if serve := g.serveNames.Load(); serve != nil && first.file != nil {
+			(*serve)(first.file)
+		}
+		first.discard()
+		last, _ := control.receive(time.Time{})
+		last.discard()
 	}()
 	return g
 }
+
+// OnNameQuery has serve called with the name server's UDP socket once its first query has come. The file is closed
+// afterwards, and with no serve the sandbox has no name server from then on.
+func (g *Guest) OnNameQuery(serve func(socket *os.File)) { g.serveNames.Store(&serve) }
 
 // Gone is closed once the guest has exited or been closed.
 func (g *Guest) Gone() <-chan struct{} { return g.gone }
@@ -66,9 +88,15 @@ func (g *Guest) Stop() error {
 	if err := g.Close(); err != nil {
 		return err
 	}
+	return awaitExit(pidfd, answerTime)
+}
+
+func awaitExit(pidfd int, limit time.Duration) error {
 	for {
-		_, err := unix.Poll([]unix.PollFd{{Fd: int32(pidfd), Events: unix.POLLIN}}, int(answerTime.Milliseconds()))
-		if !errors.Is(err, unix.EINTR) {
+		ready, err := unix.Poll([]unix.PollFd{{Fd: int32(pidfd), Events: unix.POLLIN}}, int(limit.Milliseconds()))
+		if err == nil && ready == 0 {
+			return fmt.Errorf("%w: its first process did not exit within %v", ErrBroken, limit)
+		} else if !errors.Is(err, unix.EINTR) {
 			return err
 		}
 	}

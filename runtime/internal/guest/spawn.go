@@ -55,6 +55,8 @@ type Process struct {
 // Exit is how a process ended.
 type Exit struct {
 	Status syscall.WaitStatus
+	// PeakResident is the most memory that it, or any one process that it waited for, had in use.
+	PeakResident int64
 	// NotRun is why exec failed, and NoWorkdir why the working directory could not be entered.
 	NotRun, NoWorkdir syscall.Errno
 	// Err is set when the sandbox broke, so that nothing is known.
@@ -147,20 +149,28 @@ func Await(events *Socket) (*Process, error) {
 
 // takeListener fetches a listener that its process could not pass, and lets that go on.
 func takeListener(events *Socket, ready event) (*os.File, error) {
-	pidfd, err := unix.PidfdOpen(ready.sender, 0)
-	if err != nil {
-		return nil, os.NewSyscallError("pidfd_open", err)
-	}
-	defer unix.Close(pidfd)
-	fd, err := unix.PidfdGetfd(pidfd, int(ready.value), 0)
+	listener, err := takeDescriptor(ready)
 	if err != nil {
 		return nil, fmt.Errorf("take a step's seccomp listener, since other jobs hold too many descriptors in flight: %w", err)
 	}
-	listener := os.NewFile(uintptr(fd), "seccomp listener")
 	if err := events.Send([]byte{1}, nil); err != nil {
 		return nil, errors.Join(err, listener.Close())
 	}
 	return listener, nil
+}
+
+// takeDescriptor fetches the descriptor whose number an event holds from the process that sent it.
+func takeDescriptor(e event) (*os.File, error) {
+	pidfd, err := unix.PidfdOpen(e.sender, 0)
+	if err != nil {
+		return nil, os.NewSyscallError("pidfd_open", err)
+	}
+	defer unix.Close(pidfd)
+	fd, err := unix.PidfdGetfd(pidfd, int(e.value), 0)
+	if err != nil {
+		return nil, os.NewSyscallError("pidfd_getfd", err)
+	}
+	return os.NewFile(uintptr(fd), "descriptor from the sandbox"), nil
 }
 
 // Send sends a message to a process that waits on its event socket.
@@ -191,7 +201,7 @@ func (p *Process) record(e event) (ended bool, err error) {
 	cause := syscall.Errno(e.value)
 	switch {
 	case e.kind == eventExited:
-		p.Exit.Status = syscall.WaitStatus(e.value)
+		p.Exit.Status, p.Exit.PeakResident = syscall.WaitStatus(e.value), int64(e.stage)<<10
 		return true, nil
 	case e.kind != eventFailed:
 		return false, errors.New("the sandbox reported one start twice")

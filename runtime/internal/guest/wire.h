@@ -11,6 +11,9 @@
 
 enum { CONTROL_FD = 3, MAX_FDS = 250 };
 
+// 127.0.0.53, which leaves port 53 of localhost to the job.
+enum { NAME_SERVER_ADDRESS = 0x7f000035 };
+
 enum request_kind { REQUEST_SPAWN = 1, REQUEST_MOUNT, REQUEST_CLONE };
 
 enum event_kind { EVENT_READY = 1, EVENT_FAILED, EVENT_EXITED };
@@ -18,7 +21,7 @@ enum event_kind { EVENT_READY = 1, EVENT_FAILED, EVENT_EXITED };
 struct event {
 	int32_t kind;
 	int32_t value; // errno, a wait status, or with EVENT_READY the number of a listener that could not be passed
-	int32_t stage; // an enum spawn_stage, or the index of a mount action
+	int32_t stage; // an enum spawn_stage, the index of a mount action, or with EVENT_EXITED the peak resident set in KiB
 };
 
 enum spawn_stage { STAGE_FORK, STAGE_CGROUP, STAGE_STREAMS, STAGE_IDS, STAGE_WORKDIR, STAGE_FILTER, STAGE_EXEC };

@@ -15,13 +15,15 @@ import (
 
 	"github.com/hutch/hutch/internal/dirfd"
 	"github.com/hutch/hutch/rootfs/workspace"
+	"github.com/hutch/hutch/runtime/internal/inroot"
+	"github.com/hutch/hutch/runtime/internal/worktree"
 	"github.com/hutch/hutch/runtime/job"
 )
 
 // Writer writes below one root, while nothing runs in it.
 type Writer struct {
 	// Root is the overlay's root, without the mounts on it. In a session it is hostile.
-	Root    *os.File
+	Root    inroot.Root
 	Workdir string
 	// ID is the uid and gid, inside the sandbox, of what is made.
 	ID int
@@ -31,16 +33,47 @@ type Writer struct {
 	NoSymlinks bool
 	// Mounts are the Job's. An input below one would be hidden by it.
 	Mounts []job.Mount
+	// Atomic is for a root that outlives this process: a kill leaves each file whole, old or new.
+	Atomic bool
 }
 
 // Write writes the files in order. A later one replaces an earlier one of the same path.
-func (w Writer) Write(ctx context.Context, files []job.Input) error {
+func (w Writer) Write(ctx context.Context, files []job.Input) (warnings []string, err error) {
+	var repositories []string
 	for i, input := range files {
 		if err := ctx.Err(); err != nil {
-			return err
+			return nil, err
 		}
-		if err := w.writeInput(ctx, input); err != nil {
-			return explain(fmt.Sprintf("files[%d]", i), err)
+		if input.Source != "" {
+			err = copier{w, ctx, input, &repositories}.copySource()
+		} else {
+			err = w.writeInput(ctx, input)
+		}
+		if err != nil {
+			return nil, explain(fmt.Sprintf("files[%d]", i), err)
+		}
+	}
+	return w.checkRepositories(repositories), nil
+}
+
+// Destinations returns absolute paths at or below which Write would write.
+func (w Writer) Destinations(files []job.Input) (paths []string) {
+	for _, input := range files {
+		if info, err := os.Stat(input.Source); err == nil {
+			paths = append(paths, w.destination(input, info.IsDir()))
+		} else {
+			paths = append(paths, w.absolute(input.Path))
+		}
+	}
+	return paths
+}
+
+// checkRepositories warns of the first copied worktree, submodule or shared clone whose data stayed on the host.
+func (w Writer) checkRepositories(tops []string) []string {
+	for _, top := range tops {
+		if missing := worktree.Missing(w.Root, top); missing != "" && w.checkVisible(missing) == nil {
+			return []string{fmt.Sprintf("git will fail in %.200q, since its .git leads to %.200q, which is outside the copy: "+
+				"copy a whole clone (git clone --dissociate), or mount the repository that it belongs to at that path", top, missing)}
 		}
 	}
 	return nil
@@ -57,7 +90,7 @@ func (w Writer) MkdirAll(name string) error {
 
 // WriteFile writes one file, and makes its parents.
 func (w Writer) WriteFile(name string, content []byte, mode os.FileMode) error {
-	return explain("write a file", w.putFile(w.absolute(name), uint32(mode.Perm()), fillWith(content)))
+	return explain("write a file", w.putFile(w.absolute(name), modeChoice{bits: uint32(mode.Perm())}, fillWith(content)))
 }
 
 func (w Writer) absolute(name string) string {
@@ -68,9 +101,6 @@ func (w Writer) absolute(name string) string {
 }
 
 func (w Writer) writeInput(ctx context.Context, input job.Input) error {
-	if input.Source != "" {
-		return w.copySource(ctx, input)
-	}
 	to := w.absolute(input.Path)
 	if err := w.checkVisible(to); err != nil {
 		return err
@@ -82,7 +112,7 @@ func (w Writer) writeInput(ctx context.Context, input job.Input) error {
 	case len(input.ContentBase64) > 0:
 		return w.putFile(to, mode, fillWith(input.ContentBase64))
 	case input.Content == "" && strings.HasSuffix(input.Path, "/"):
-		dir, err := w.openDir(to, modeOr(input, dirMode))
+		dir, err := w.openDir(to, modeOr(input, dirMode).bits)
 		if err != nil {
 			return err
 		}
@@ -94,11 +124,11 @@ func (w Writer) writeInput(ctx context.Context, input job.Input) error {
 	})
 }
 
-func modeOr(input job.Input, otherwise uint32) uint32 {
+func modeOr(input job.Input, otherwise uint32) modeChoice {
 	if mode, err := strconv.ParseUint(input.Mode, 8, 12); err == nil {
-		return uint32(mode)
+		return modeChoice{bits: uint32(mode)}
 	}
-	return otherwise
+	return modeChoice{bits: otherwise, keepsOld: true}
 }
 
 func fillWith(content []byte) func(*os.File) error {
@@ -117,7 +147,7 @@ func (w Writer) checkVisible(name string) error {
 	return nil
 }
 
-func (w Writer) copyStored(ctx context.Context, ref, to string, mode uint32) error {
+func (w Writer) copyStored(ctx context.Context, ref, to string, mode modeChoice) error {
 	store, err := workspace.Open(w.Home, w.Workspace)
 	if err != nil {
 		return err

@@ -10,25 +10,51 @@ import (
 
 	"github.com/hutch/hutch/internal/dirfd"
 	"github.com/hutch/hutch/internal/host"
+	"github.com/hutch/hutch/runtime/internal/inroot"
 	"github.com/hutch/hutch/runtime/job"
 )
 
 const (
 	fileMode = 0o644
 	dirMode  = 0o755
+	// stagingName is where, at the top of the root, an atomic Writer builds each file.
+	stagingName = ".hutch-input"
 )
 
 func (w Writer) owner() int { return host.SandboxIDBase() + w.ID }
 
 // lookUpDir opens a folder as the sandbox would find it: no link and no ".." leads out of the root.
 func (w Writer) lookUpDir(name string) (int, error) {
-	how := unix.OpenHow{Flags: unix.O_RDONLY | unix.O_DIRECTORY | unix.O_CLOEXEC, Resolve: unix.RESOLVE_IN_ROOT | unix.RESOLVE_NO_MAGICLINKS}
-	for {
-		// EAGAIN says that something was renamed or mounted, anywhere on the host, while ".." was resolved.
-		if dir, err := unix.Openat2(int(w.Root.Fd()), name, &how); !errors.Is(err, unix.EAGAIN) {
-			return dir, err
+	return w.Root.Descriptor(name, unix.O_RDONLY|unix.O_DIRECTORY)
+}
+
+// ClearStaging removes what an atomic Writer left when it was killed.
+func ClearStaging(root inroot.Root) error { return root.RemoveAll("/" + stagingName) }
+
+// place has create make something that is then called name in dir. Unless flags say otherwise it replaces what is
+// there, which is never opened.
+func (w Writer) place(dir int, name string, flags uint, create func(dir int, name string) error) error {
+	if !w.Atomic {
+		err := create(dir, name)
+		if errors.Is(err, unix.EEXIST) && flags == 0 {
+			if err = unix.Unlinkat(dir, name, 0); err == nil {
+				err = create(dir, name)
+			}
 		}
+		return err
 	}
+	top := int(w.Root.Dir.Fd())
+	err := create(top, stagingName)
+	if errors.Is(err, unix.EEXIST) && ClearStaging(w.Root) == nil {
+		err = create(top, stagingName)
+	}
+	if err == nil {
+		err = unix.Renameat2(top, stagingName, dir, name, flags)
+	}
+	if err != nil {
+		_ = ClearStaging(w.Root) // The first error is the one to tell.
+	}
+	return err
 }
 
 // openDir opens a folder. If it is missing, it is made with this mode.
@@ -42,17 +68,21 @@ func (w Writer) openDir(name string, mode uint32) (int, error) {
 		return -1, err
 	}
 	defer unix.Close(parent)
-	if err := unix.Mkdirat(parent, path.Base(name), 0o700); err != nil {
-		return -1, blame(name, err)
+	err = w.place(parent, path.Base(name), unix.RENAME_NOREPLACE, func(parent int, name string) error {
+		if err := unix.Mkdirat(parent, name, 0o700); err != nil {
+			return err
+		}
+		made, err := unix.Openat(parent, name, dirfd.DirFlags, 0)
+		if err != nil {
+			return err
+		}
+		defer unix.Close(made)
+		return w.own(made, mode)
+	})
+	if err == nil {
+		dir, err = unix.Openat(parent, path.Base(name), dirfd.DirFlags, 0)
 	}
-	if dir, err = unix.Openat(parent, path.Base(name), dirfd.DirFlags, 0); err != nil {
-		return -1, blame(name, err)
-	}
-	if err := w.own(dir, mode); err != nil {
-		_ = unix.Close(dir)
-		return -1, blame(name, err)
-	}
-	return dir, nil
+	return dir, blame(name, err)
 }
 
 // own sets the mode last, since a change of owner clears the setuid bit.
@@ -63,7 +93,14 @@ func (w Writer) own(fd int, mode uint32) error {
 	return unix.Fchmod(fd, mode)
 }
 
-func (w Writer) putFile(name string, mode uint32, fill func(*os.File) error) error {
+// A modeChoice gives a file's mode.
+type modeChoice struct {
+	bits uint32
+	// keepsOld means that bits is only for a file that is new.
+	keepsOld bool
+}
+
+func (w Writer) putFile(name string, mode modeChoice, fill func(*os.File) error) error {
 	if name == "/" {
 		return blame(name, unix.EISDIR)
 	}
@@ -76,21 +113,31 @@ func (w Writer) putFile(name string, mode uint32, fill func(*os.File) error) err
 }
 
 // putFileIn is putFile where the parent is open already.
-func (w Writer) putFileIn(dir int, name string, mode uint32, fill func(*os.File) error) error {
-	return blame(name, dirfd.PutFile(dir, path.Base(name), 0o600, func(file *os.File) error {
-		if err := fill(file); err != nil {
+func (w Writer) putFileIn(dir int, name string, mode modeChoice, fill func(*os.File) error) error {
+	var old unix.Stat_t
+	if mode.keepsOld && unix.Fstatat(dir, path.Base(name), &old, unix.AT_SYMLINK_NOFOLLOW) == nil && old.Mode&unix.S_IFMT == unix.S_IFREG {
+		mode.bits = old.Mode & 0o777 // As any write does, this one drops setuid and setgid.
+	}
+	return blame(name, w.place(dir, path.Base(name), 0, func(dir int, name string) error {
+		fd, err := unix.Openat(dir, name, unix.O_WRONLY|unix.O_CREAT|unix.O_EXCL|unix.O_CLOEXEC, 0o600)
+		if err != nil {
 			return err
 		}
-		return w.own(int(file.Fd()), mode)
+		file := os.NewFile(uintptr(fd), name)
+		if err = fill(file); err == nil {
+			err = w.own(fd, mode.bits)
+		}
+		return errors.Join(err, file.Close())
 	}))
 }
 
 func (w Writer) putLinkIn(dir int, name, target string) error {
-	err := dirfd.PutLink(dir, path.Base(name), target)
-	if err == nil {
-		err = unix.Fchownat(dir, path.Base(name), w.owner(), w.owner(), unix.AT_SYMLINK_NOFOLLOW)
-	}
-	return blame(name, err)
+	return blame(name, w.place(dir, path.Base(name), 0, func(dir int, name string) error {
+		if err := unix.Symlinkat(target, dir, name); err != nil {
+			return err
+		}
+		return unix.Fchownat(dir, name, w.owner(), w.owner(), unix.AT_SYMLINK_NOFOLLOW)
+	}))
 }
 
 // blame tells the failures to write a path that the Job caused from those of the host.

@@ -20,9 +20,12 @@ type copier struct {
 	Writer
 	ctx   context.Context
 	input job.Input
+	// repositories gathers the copied folders that have a .git.
+	repositories *[]string
 }
 
-func (w Writer) copySource(ctx context.Context, input job.Input) error {
+func (c copier) copySource() error {
+	w, input := c.Writer, c.input
 	how := unix.OpenHow{Flags: unix.O_PATH | unix.O_CLOEXEC}
 	if w.NoSymlinks {
 		how.Resolve = unix.RESOLVE_NO_SYMLINKS
@@ -37,7 +40,7 @@ func (w Writer) copySource(ctx context.Context, input job.Input) error {
 	if err := unix.Fstat(handle, &stat); err != nil {
 		return unreadable(input.Source, err)
 	}
-	c, to := copier{w, ctx, input}, w.destination(input, stat.Mode&unix.S_IFMT == unix.S_IFDIR)
+	to := w.destination(input, stat.Mode&unix.S_IFMT == unix.S_IFDIR)
 	if err := w.checkVisible(to); err != nil {
 		return err
 	}
@@ -64,15 +67,10 @@ func (w Writer) destination(input job.Input, isDir bool) string {
 		name = "."
 	}
 	to := w.absolute(input.Path)
-	if input.Path == "" || !isDir && (strings.HasSuffix(input.Path, "/") || w.isDir(to)) {
+	if input.Path == "" || !isDir && (strings.HasSuffix(input.Path, "/") || w.Root.Is(to, unix.S_IFDIR)) {
 		return path.Join(to, name)
 	}
 	return to
-}
-
-func (w Writer) isDir(name string) bool {
-	dir, err := w.lookUpDir(name)
-	return err == nil && unix.Close(dir) == nil
 }
 
 // copyDir copies what is in the folder name of parent. The host calls that folder source.
@@ -94,6 +92,9 @@ func (c copier) copyDir(parent int, name, source, to string, stat *unix.Stat_t) 
 	for _, name := range names {
 		if err := c.ctx.Err(); err != nil {
 			return err
+		}
+		if name == ".git" {
+			*c.repositories = append(*c.repositories, to)
 		}
 		if err := c.copyEntry(from, dir, name, filepath.Join(source, name), path.Join(to, name)); err != nil {
 			return err

@@ -3,12 +3,12 @@
 package copyout
 
 import (
-	"errors"
 	"os"
 	"strconv"
 
 	"golang.org/x/sys/unix"
 
+	"github.com/hutch/hutch/runtime/internal/inroot"
 	"github.com/hutch/hutch/runtime/job"
 )
 
@@ -22,11 +22,7 @@ type entry struct {
 
 // find follows links as a program inside would.
 func find(root *os.File, path string) (entry, error) {
-	how := unix.OpenHow{Flags: unix.O_PATH | unix.O_CLOEXEC, Resolve: unix.RESOLVE_IN_ROOT | unix.RESOLVE_NO_MAGICLINKS}
-	fd, err := unix.Openat2(int(root.Fd()), path, &how)
-	for tries := 0; errors.Is(err, unix.EAGAIN) && tries < 100; tries++ { // A rename anywhere on the host can cause it.
-		fd, err = unix.Openat2(int(root.Fd()), path, &how)
-	}
+	fd, err := inroot.Root{Dir: root}.Descriptor(path, unix.O_PATH)
 	if err != nil {
 		return entry{}, job.Invalid("file_missing", "cannot read %q in the session: %v: check the path", path, err)
 	}

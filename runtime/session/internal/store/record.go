@@ -24,6 +24,10 @@ type Record struct {
 	CreatedAt time.Time `json:"created_at"`
 	// ExpiresAt is zero for never.
 	ExpiresAt time.Time `json:"expires_at,omitzero"`
+	// Idle, unless it is zero, ends the session so long after UsedAt too. UsedAt is the time of the record's file,
+	// which takes no sync to move.
+	Idle   job.Duration `json:"idle,omitempty"`
+	UsedAt time.Time    `json:"-"`
 	// Job has its defaults filled in but for Collect, and no inputs or setup.
 	Job         job.Job    `json:"job"`
 	ImageDigest string     `json:"image_digest"`
@@ -34,8 +38,24 @@ type Record struct {
 	Protocol int `json:"protocol"`
 }
 
+// End returns when the session ends unless it is used or extended. Zero is never.
+func (r Record) End() time.Time {
+	idleEnd := r.UsedAt.Add(time.Duration(r.Idle)).UTC().Truncate(time.Millisecond)
+	if r.Idle != 0 && (r.ExpiresAt.IsZero() || idleEnd.Before(r.ExpiresAt)) {
+		return idleEnd
+	}
+	return r.ExpiresAt
+}
+
 // Expired reports whether the session's time is up.
-func (r Record) Expired() bool { return !r.ExpiresAt.IsZero() && !time.Now().Before(r.ExpiresAt) }
+func (r Record) Expired() bool { return !r.End().IsZero() && !time.Now().Before(r.End()) }
+
+// MarkUsed notes that the session is in use now, and returns that time.
+func (f Folder) MarkUsed() time.Time {
+	now := time.Now()
+	_ = os.Chtimes(f.Path(recordName), now, now) // The supervisor goes by its own copy.
+	return now
+}
 
 // HasRecord is false only for a session that is certainly not whole.
 func (f Folder) HasRecord() bool {
@@ -63,7 +83,10 @@ func (f Folder) Load() (Record, error) {
 		message := fmt.Sprintf("%s is damaged (%v): remove the session with \"hutch session rm %s\"", f.Path(recordName), err, f.ID)
 		return Record{}, &job.Error{Status: job.SandboxError, Reason: "session_damaged", Message: message}
 	}
-	r.Job = wire.Restore(r.Job)
+	r.Job, r.UsedAt = wire.Restore(r.Job), time.Now()
+	if info, err := os.Stat(f.Path(recordName)); err == nil {
+		r.UsedAt = info.ModTime()
+	}
 	return r, nil
 }
 

@@ -8,7 +8,6 @@ import (
 	"os"
 	"sync"
 	"syscall"
-	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -18,7 +17,7 @@ import (
 const (
 	// backlogLimit is how much output may wait for a client before the program has to.
 	backlogLimit = 256 << 10
-	// lateBacklogLimit holds what is still in the pipes of a step that has been ended.
+	// lateBacklogLimit holds what is still in the pipes of a step that is over, and what a cell prints as it is stopped.
 	lateBacklogLimit = 16 << 20
 )
 
@@ -43,6 +42,8 @@ type client struct {
 	backlog []frame
 	waiting int
 	late    bool
+	// dropped is set once output has been refused for want of room.
+	dropped bool
 	sending bool
 	err     error
 }
@@ -80,6 +81,7 @@ func (c *client) post(kind wire.Kind, payload []byte) error {
 		c.changed.Wait()
 	}
 	if c.waiting > lateBacklogLimit && c.err == nil {
+		c.dropped = true
 		return errStalled
 	}
 	if c.err != nil {
@@ -151,9 +153,10 @@ func control(conn syscall.Conn, use func(fd int)) {
 	}
 }
 
-// lateAfter calls stopWaiting once the step must be over, and returns what takes that back.
-func (c *client) lateAfter(limit time.Duration) (stop func() bool) {
-	return time.AfterFunc(limit, c.stopWaiting).Stop
+func (c *client) droppedOutput() bool {
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
+	return c.dropped
 }
 
 // outputStream is a step's stdout or stderr.
@@ -161,6 +164,9 @@ type outputStream struct {
 	*client
 	kind wire.Kind
 }
+
+// Drain makes the stream an [engine.Drainer].
+func (s outputStream) Drain() { s.stopWaiting() }
 
 func (s outputStream) Write(data []byte) (int, error) {
 	if err := s.post(s.kind, data); err != nil {
@@ -178,7 +184,7 @@ type inputStream struct {
 func (s *inputStream) Read(buffer []byte) (int, error) {
 	if len(s.unread) == 0 {
 		if err := s.post(wire.KindWantStdin, nil); err != nil {
-			return 0, err
+			return 0, context.Canceled // The client has gone, or the step is over.
 		}
 		select {
 		case s.unread = <-s.stdin:

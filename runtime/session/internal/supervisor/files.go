@@ -3,7 +3,6 @@ package supervisor
 import (
 	"context"
 	"io"
-	"math"
 	"os"
 	"path"
 	"strings"
@@ -21,7 +20,8 @@ func (s *supervisor) put(c *client, request wire.Request) (wire.Reply, error) {
 	if err != nil {
 		return wire.Reply{}, err
 	}
-	return wire.Reply{}, sandbox.Put(c.ctx, request.Job.Files, s.options(request))
+	warnings, err := sandbox.Put(c.ctx, request.Job.Files, request.Target != wire.AsInput, s.options(request))
+	return wire.Reply{Warnings: warnings}, err
 }
 
 func (s *supervisor) get(c *client, request wire.Request) (reply wire.Reply, err error) {
@@ -32,6 +32,7 @@ func (s *supervisor) get(c *client, request wire.Request) (reply wire.Reply, err
 		reply.Warnings, err = copyout.Copy(c.ctx, root, inside, request.Target, budget, s.scanner(c, request))
 		return err
 	})
+	reply.Warnings = append(reply.Warnings, s.warnings...)
 	return reply, err
 }
 
@@ -41,6 +42,7 @@ func (s *supervisor) read(c *client, request wire.Request) (reply wire.Reply, er
 	}
 	var file *os.File
 	err = s.reach(c, request.Path, (*engine.Sandbox).Frozen, func(root *os.File, inside string) (err error) {
+		reply.Warnings = s.warnings
 		if file, reply.Size, err = copyout.Open(root, inside); err != nil {
 			return err
 		}
@@ -87,7 +89,11 @@ func (s *supervisor) scanner(c *client, request wire.Request) func(*os.File) err
 		if unusable != nil {
 			return unusable
 		}
-		switch signature, err := client.Scan(c.ctx, io.NewSectionReader(file, 0, math.MaxInt64)); {
+		info, err := file.Stat()
+		if err != nil {
+			return err
+		}
+		switch signature, err := client.Scan(c.ctx, io.NewSectionReader(file, 0, info.Size())); {
 		case err != nil:
 			return job.Invalid("not_scanned", "the file was not scanned, and so is not released: %v", err)
 		case signature != "":

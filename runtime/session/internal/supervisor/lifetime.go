@@ -44,9 +44,36 @@ func (a *alarm) set(at time.Time) error {
 func (s *supervisor) expireIfDue() {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
+	if s.users > 0 {
+		s.markUsed()
+	}
 	if s.record.Expired() {
 		s.end(errExpired)
 	}
+}
+
+func (s *supervisor) countUsers(change int) {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	s.users += change
+	s.markUsed()
+}
+
+// markUsed renews a session that ends when it is idle. The caller holds the mutex.
+func (s *supervisor) markUsed() {
+	if s.record.Idle != 0 {
+		s.record.UsedAt = s.folder.MarkUsed()
+		_ = s.setAlarm() // The one that is set rings sooner, and then this is tried again.
+	}
+}
+
+// setAlarm rings early while the session is in use, so that the disk shows that even if the supervisor is killed.
+func (s *supervisor) setAlarm() error {
+	end := s.record.End()
+	if soon := time.Now().Add(min(time.Minute, time.Duration(s.record.Idle/3))); s.users > 0 && s.record.Idle != 0 && soon.Before(end) {
+		end = soon
+	}
+	return s.alarm.set(end)
 }
 
 // after returns the end of a lifetime, which is zero for one without end.
@@ -63,12 +90,16 @@ func (s *supervisor) extend(request wire.Request) error {
 	defer s.mutex.Unlock()
 	record := s.record
 	if request.Op == wire.SetTTL {
-		record.ExpiresAt = time.Now()
+		record.ExpiresAt, record.Idle = time.Now(), 0
 	}
-	record.ExpiresAt = after(record.ExpiresAt, request.TTL)
+	if record.ExpiresAt = after(record.ExpiresAt, request.TTL); request.TTL > job.Forever-record.Idle {
+		record.Idle = 0
+	} else if record.Idle != 0 {
+		record.Idle += request.TTL
+	}
 	left := job.Forever
-	if !record.ExpiresAt.IsZero() {
-		left = job.Duration(time.Until(record.ExpiresAt).Truncate(time.Second))
+	if end := record.End(); !end.IsZero() {
+		left = job.Duration(time.Until(end).Truncate(time.Second))
 	}
 	rules, err := policy.Load(cmp.Or(request.Rules.Policy, record.Rules.Policy))
 	if err = cmp.Or(err, rules.CheckTTL(left)); err != nil {
@@ -85,6 +116,6 @@ func (s *supervisor) save(record store.Record) error {
 	if err := s.folder.Save(record); err != nil {
 		return err
 	}
-	s.record = record
-	return s.alarm.set(record.ExpiresAt)
+	s.record, s.record.UsedAt = record, time.Now()
+	return s.setAlarm()
 }

@@ -44,6 +44,8 @@ func (s *supervisor) attend(unixConn *net.UnixConn) {
 		return
 	}
 	s.expireIfDue()
+	s.countUsers(1)
+	defer s.countUsers(-1)
 	if reply, answered := s.answer(c, request); answered {
 		c.reply(reply)
 	}

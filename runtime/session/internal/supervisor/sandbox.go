@@ -61,7 +61,7 @@ func (s *supervisor) create(c *client, request wire.Request) (reply wire.Reply, 
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
 	err = s.save(store.Record{
-		CreatedAt: now, ExpiresAt: after(now, request.TTL), Job: j, ImageDigest: result.Isolation.ImageDigest, Rules: request.Rules,
+		CreatedAt: now, ExpiresAt: after(now, request.TTL), Idle: request.Idle, Job: j, ImageDigest: result.Isolation.ImageDigest, Rules: request.Rules,
 		PID: os.Getpid(), Protocol: wire.Version,
 	})
 	if err != nil {
@@ -75,11 +75,13 @@ func (s *supervisor) running(ctx context.Context) (*engine.Sandbox, error) {
 	if s.sandbox != nil {
 		select {
 		case <-s.sandbox.Gone():
-			_ = s.sandbox.Close() // What it cannot clear, Start sweeps up or reports.
-			s.sandbox, s.stateLost = nil, true
 		default:
-			return s.sandbox, nil
+			if !s.sandbox.Recoverable() {
+				return s.sandbox, nil
+			}
 		}
+		_ = s.sandbox.Close() // What it cannot clear, Start sweeps up or reports.
+		s.sandbox, s.stateLost = nil, true
 	}
 	record, keep := s.current(), s.keep()
 	keep.Resume, keep.ImageDigest = true, record.ImageDigest
@@ -89,12 +91,12 @@ func (s *supervisor) running(ctx context.Context) (*engine.Sandbox, error) {
 	if sandbox == nil {
 		return nil, cmp.Or(err, ctx.Err(), errors.New(result.Message))
 	}
-	s.sandbox = sandbox
+	s.sandbox, s.warnings = sandbox, append(s.warnings, result.Warnings...)
 	return sandbox, nil
 }
 
 func (s *supervisor) step(c *client, request wire.Request) (wire.Reply, error) {
-	j, options, usual := request.Job, s.options(request), s.current().Job
+	j, options := request.Job, s.options(request)
 	j.SessionID = s.folder.ID
 	sandbox, err := s.running(c.ctx)
 	if err != nil {
@@ -109,16 +111,22 @@ func (s *supervisor) step(c *client, request wire.Request) (wire.Reply, error) {
 	if request.Streams.Stderr {
 		options.Stderr = outputStream{c, wire.KindStderr}
 	}
-	defer c.lateAfter(time.Duration(cmp.Or(j.Limits.Timeout, usual.Limits.Timeout)))()
-
 	result, err := sandbox.Step(c.ctx, j, options)
+	if c.droppedOutput() {
+		result.Truncated = true
+		result.Warnings = append(result.Warnings, "the end of the output was not passed on, since its reader had stalled when the step was stopped")
+	}
 	if result.Status == job.Cancelled && s.life.Err() != nil {
 		ended := s.whyEnded()
 		result.Reason, result.Message, result.StateLost = ended.Reason, ended.Message, true
 	}
 	// A loss is told until a step that ran has reached a client.
 	result.StateLost = result.StateLost || s.stateLost
-	s.stateLost = result.StateLost && (result.Status == job.InvalidJob || c.dead())
+	result.Warnings = append(result.Warnings, s.warnings...)
+	untold := result.Status == job.InvalidJob || c.dead()
+	if s.stateLost = result.StateLost && untold; !untold {
+		s.warnings = nil
+	}
 	return wire.Reply{Result: &result}, err
 }
 
@@ -128,7 +136,7 @@ func (s *supervisor) changes(c *client, request wire.Request) (wire.Reply, error
 		return wire.Reply{}, err
 	}
 	result, err := sandbox.Changes(c.ctx, request.Job.Collect, s.options(request))
-	result.StateLost = s.stateLost
+	result.StateLost, result.Warnings = s.stateLost, append(result.Warnings, s.warnings...)
 	return wire.Reply{Result: &result}, err
 }
 

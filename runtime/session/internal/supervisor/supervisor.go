@@ -42,9 +42,13 @@ type supervisor struct {
 	turn      chan struct{}
 	sandbox   *engine.Sandbox
 	stateLost bool
+	// warnings are from a restart, and go with each answer up to that of the next step.
+	warnings []string
 
 	mutex  sync.Mutex
 	record store.Record
+	// users counts the requests under way.
+	users int
 }
 
 func newSupervisor(folder store.Folder) *supervisor {
@@ -95,7 +99,7 @@ func (s *supervisor) takeOver() error {
 	record.PID, record.Protocol = os.Getpid(), wire.Version
 	s.record, s.stateLost = record, true
 	_ = s.folder.Save(record) // A full disk must not keep the owner from their files.
-	return s.alarm.set(record.ExpiresAt)
+	return s.setAlarm()
 }
 
 func (s *supervisor) endUnlessCreated() {

@@ -13,10 +13,10 @@ type Op string
 
 // The operations, with the fields of Request that each reads.
 const (
-	Create  Op = "create"  // Job, TTL
+	Create  Op = "create"  // Job, TTL, Idle
 	Step    Op = "step"    // Job
 	Changes Op = "changes" // Job.Collect
-	Put     Op = "put"     // Job.Files
+	Put     Op = "put"     // Job.Files, Target
 	Get     Op = "get"     // Path, Target
 	Read    Op = "read"    // Path, Limit; the content comes as Stdout
 	Commit  Op = "commit"  // Target
@@ -26,6 +26,9 @@ const (
 	Tie     Op = "tie" // The session ends when this connection does.
 	Remove  Op = "remove"
 )
+
+// AsInput is the Target of a Put whose files are no change.
+const AsInput = "input"
 
 // Request is the first frame of a connection.
 type Request struct {
@@ -37,6 +40,7 @@ type Request struct {
 	Out     string       `json:"out,omitempty"`
 	Patch   string       `json:"patch,omitempty"`
 	TTL     job.Duration `json:"ttl,omitempty"`
+	Idle    job.Duration `json:"idle,omitempty"`
 	Path    string       `json:"path,omitempty"`
 	Target  string       `json:"target,omitempty"`
 	Limit   *int64       `json:"limit,omitempty"`
