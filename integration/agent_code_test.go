@@ -38,13 +38,13 @@ func TestAgentCodeWritesAFileAndResumes(t *testing.T) {
 	sandbox, resume := h.keptIDs(first)
 	first.expect(t, want{
 		"response":             "I wrote it.",
-		"changes":              fields{"hello.txt": "added"},
-		"files.0.content":      awkwardText,
+		"changes":              fields{"binary": "added", "hello.txt": "added"},
+		"files.1.content":      awkwardText,
 		"denied":               []fields{{"kind": "host", "name": other.address(), "count": 1}},
 		"conversation_history": []fields{{"role": "user", "content": awkwardText}, {"role": "assistant", "content": "I wrote it."}},
 	})
 	other.expectUnreached(t)
-	if stored := h.must("workspace", "cat", first.Files[0].WorkspaceRef); stored != awkwardText {
+	if stored := h.must("workspace", "cat", first.Files[0].WorkspaceRef); stored != "\x00" {
 		t.Errorf("the workspace holds %q", stored)
 	}
 	if s.count(awkwardText) != 2 || s.count("--output-format") == 0 || s.count("CLAUDE_CONFIG_DIR=") == 0 {

@@ -1,8 +1,11 @@
 package integration
 
 import (
+	"errors"
+	"fmt"
 	"maps"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -36,11 +39,36 @@ func TestCases(t *testing.T) {
 	for _, path := range tables {
 		t.Run(strings.TrimSuffix(filepath.Base(path), ".toml"), func(t *testing.T) {
 			t.Parallel()
-			var table struct{ Case []tableCase }
-			_, err := toml.DecodeFile(path, &table)
+			cases, err := parseTable(mustRead(t, path))
 			check(t, err)
-			eachPath(t, []string{"base", "python"}, func(t *testing.T, h *home, _ runner) { runTable(t, h, table.Case) })
+			eachPath(t, []string{"base", "python"}, func(t *testing.T, h *home, _ runner) { runTable(t, h, cases) })
 		})
+	}
+}
+
+// parseTable refuses a key that it does not know. hutch does that for those of a Job, and want for its own.
+func parseTable(text string) ([]tableCase, error) {
+	var table struct{ Case []tableCase }
+	read, err := toml.Decode(text, &table)
+	for _, key := range read.Undecoded() {
+		if !slices.Contains(key, "job") && !slices.Contains(key, "expect") {
+			err = errors.Join(err, fmt.Errorf("the key %s is unknown", key))
+		}
+	}
+	return table.Case, err
+}
+
+func TestAnUnknownKeyInACaseIsAnError(t *testing.T) {
+	for _, text := range []string{"[[cases]]", "[[case]]\nexpects = {}", "[[case]]\nstep = [{ jobs = {} }]"} {
+		if _, err := parseTable(text); err == nil {
+			t.Errorf("%q was taken", text)
+		}
+	}
+	r := parseResult(t, `{"version": 1, "status": "ok"}`, "")
+	for _, key := range []string{"mesage", "usage.cpu", "files.0.sha"} {
+		if r.faults(want{key: nil}) == nil {
+			t.Errorf("%q was taken", key)
+		}
 	}
 }
 

@@ -13,8 +13,11 @@ import (
 
 const harmlessVirus = "only the signature file of this test calls this a virus"
 
-// startClamd runs a real clamd that knows one signature and takes streams of up to 1 MiB.
-func startClamd(h *home) (socket, tcp string, stop func()) {
+// smallLimits has clamd take streams of up to 1 MiB, and tell when it skips something.
+const smallLimits = "StreamMaxLength 1M\nMaxFileSize 500K\nAlertExceedsMax yes"
+
+// startClamd runs a real clamd that knows one signature.
+func startClamd(h *home, settings string) (socket, tcp string, stop func()) {
 	t := h.t
 	free, err := net.Listen("tcp", "127.0.0.1:0")
 	check(t, err)
@@ -27,10 +30,8 @@ TemporaryDirectory %[1]s/clamd
 LocalSocket %s
 TCPAddr 127.0.0.1
 TCPSocket %d
-StreamMaxLength 1M
-MaxFileSize 500K
-AlertExceedsMax yes
-`, h.Work, socket, free.Addr().(*net.TCPAddr).Port))
+%s
+`, h.Work, socket, free.Addr().(*net.TCPAddr).Port, settings))
 	daemon := exec.Command(needProgram(t, "clamd"), "--config-file", config)
 	daemon.Env, daemon.Stderr = h.Env, t.Output()
 	check(t, daemon.Start())
@@ -49,7 +50,7 @@ AlertExceedsMax yes
 func TestClamd(t *testing.T) {
 	t.Parallel()
 	h := newHome(t, "base")
-	socket, tcp, stop := startClamd(h)
+	socket, tcp, stop := startClamd(h, smallLimits)
 	virus := fields{"env": fields{"VIRUS": harmlessVirus}}
 	large := strings.Repeat("y\n", 2e6)
 
@@ -103,5 +104,23 @@ func TestClamd(t *testing.T) {
 	files := h.stored()
 	if last := files[len(files)-1]; last.ID != idOf("late\n") || !last.Quarantined || last.Ref != "" {
 		t.Errorf("the newest file is %+v", last)
+	}
+}
+
+func TestClamdNeverCallsCleanWhatItSkipped(t *testing.T) {
+	t.Parallel()
+	const code = `import gzip, os, zipfile
+deep = os.environb[b"VIRUS"]
+for _ in range(30): deep = gzip.compress(deep)
+open("deep.gz", "wb").write(deep)
+for name, size in ("large.zip", 120 << 20), ("small.zip", 9):
+    with zipfile.ZipFile(name, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as z: z.writestr("member", bytes(size))
+open("text", "w").write("fine")`
+	for settings, smallZip := range map[string]string{"": "not_scanned", "AlertExceedsMax yes": "clean"} {
+		h := newHome(t, "python")
+		socket, _, _ := startClamd(h, settings)
+		h.run(fields{"language": "python", "code": code, "env": fields{"VIRUS": harmlessVirus}}, "--clamd", socket).expect(t, want{
+			"files.0.scan": "not_scanned", "files.1.scan": "not_scanned", "files.2.scan": smallZip, "files.3.scan": "clean",
+		})
 	}
 }

@@ -44,20 +44,31 @@ func TestFaultFullDiskUnderASandboxsDisk(t *testing.T) {
 	h := newHome(t, "base")
 	lines := h.onASmallDisk("sessions", "16m", `
 		id=$("$0" session create --image base --disk 64m --setup 'echo before >small')
+		"$0" exec --session $id -- sh -c 'seq 99999 >acknowledged' 2>/dev/null
 		"$0" exec --json --session $id `+write+`
-		mount -o remount,size=128m "$disk"
 		"$0" session get --json $id large - || true
 		kill -9 $("$0" session show $id | awk '$1 == "pid" { print $2 }')
 		"$0" exec --json --session $id cat large || true
 		"$0" session changes --json $id || true
 		"$0" session commit --json $id never || true
 		"$0" session get --json $id small salvaged || true
+		mount -o remount,size=128m "$disk"
+		"$0" exec --json --session $id -- sh -c 'seq 99999 | cmp - acknowledged; cat small; rm -f large'
+
+		mount -o remount,size=$(($(du -sm "$disk" | cut -f1) + 4))m "$disk"
+		"$0" exec --json --session $id -- sh -c 'head -c 55M /dev/urandom >large' || true
+		mount -o remount,size=128m "$disk"
+		"$0" exec --json --session $id -- sh -c 'seq 99999 | cmp - acknowledged; cat small; rm -f large'
 		"$0" session rm $id`)
 	lost := want{"status": "sandbox_error", "reason": "host_disk", "message has": "free space", "changes": fields{}, "stdout": ""}
-	for i := range 6 {
+	for _, i := range []int{0, 1, 2, 3, 4, 5, 7} {
 		parseResult(t, lines[i], "").expect(t, lost)
 	}
 	wantContent(t, h.Work+"/salvaged", "before\n")
+	// With room it opens again, under a new supervisor or the same one.
+	for _, i := range []int{6, 8} {
+		parseResult(t, lines[i], "").expect(t, want{"stdout": "before\n", "stderr": "", "state_lost": true, "warnings.0 has": "/home/user/large"})
+	}
 
 	lines = newHome(t, "base").onASmallDisk("run", "16m", `"$0" exec --json --disk 300m `+write)
 	parseResult(t, lines[0], "").expect(t, lost)

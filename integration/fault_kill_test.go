@@ -156,6 +156,25 @@ func TestFaultKillDuringASessionStep(t *testing.T) {
 	}
 }
 
+func TestFaultKillDuringAPut(t *testing.T) {
+	t.Parallel()
+	h := newHome(t, "base")
+	id := h.session("--image", "base", "--disk", "256m")
+	const size = 24 << 20
+	h.write("large", strings.Repeat("x", size))
+	atMoments(t, func(after time.Duration) time.Duration {
+		h.cell(id, "rm -f large; echo old >replaced").expect(t, nil)
+		supervisor := h.show(id).PID
+		put := h.through([]string{"sh", "-c", `"$0" session put $1 large && "$0" session put $1 large replaced`}, id)
+		_, took := runUntil(t, put, after, func() { _ = syscall.Kill(supervisor, syscall.SIGKILL) })
+		r := h.cell(id, fmt.Sprintf(`find . /.hutch* -type f ! -size %dc ! -name '.bash*' ! -name .profile -printf '%%p %%s\n' 2>/dev/null`, size))
+		if r.Stdout != "" && r.Stdout != "./replaced 4\n" {
+			t.Errorf("a kill after %v left %q", after, r.Stdout)
+		}
+		return took
+	})
+}
+
 func TestFaultKillDuringSessionCreation(t *testing.T) {
 	t.Parallel()
 	h := newHome(t, "base")

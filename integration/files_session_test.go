@@ -56,7 +56,7 @@ func TestAStepsPatchStartsFromThatStep(t *testing.T) {
 	h := newHome(t, "base")
 	id := h.session("--image", "base", "--setup", "echo setup > a")
 	h.must("exec", "--session", id, "--", "sh", "-c", "echo first > a")
-	h.must("session", "put", id, h.write("put", "between steps"))
+	h.must("session", "put", "--as-change", id, h.write("put", "between steps"))
 	h.must("exec", "--session", id, "--patch", "step.patch", "--", "sh", "-c", "echo second > a")
 	h.must("session", "changes", id, "--patch", "all.patch", "--out", "out")
 	if step := mustRead(t, h.Work+"/step.patch"); !strings.HasSuffix(step, "-first\n+second\n") {

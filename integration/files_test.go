@@ -10,7 +10,10 @@ import (
 
 // bash returns a Job that runs a script, with more fields.
 func bash(script string, more ...fields) fields {
-	j := fields{"language": "bash", "code": script}
+	return merged(fields{"language": "bash", "code": script}, more...)
+}
+
+func merged(j fields, more ...fields) fields {
 	for _, extra := range more {
 		maps.Copy(j, extra)
 	}

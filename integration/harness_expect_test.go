@@ -50,6 +50,8 @@ func (r result) compare(key string, wanted any) (got any, holds bool) {
 	text, isText := got.(string)
 	number, isNumber := got.(float64)
 	switch {
+	case got == nil && wanted == nil && !isField(path):
+		return "a field that is unknown", false
 	case path == "denies":
 		return r.Denied, slices.ContainsFunc(r.Denied, func(d job.Denial) bool { return d.Name == wanted })
 	case relation == "":
@@ -62,6 +64,30 @@ func (r result) compare(key string, wanted any) (got any, holds bool) {
 		return got, isNumber && number < wanted.(float64)
 	}
 	return "a relation that is unknown", false
+}
+
+// isField keeps a misspelt path from passing as absent. The reports of hutch-agent have a few fields more than a Result.
+func isField(path string) bool {
+	kind := reflect.TypeFor[job.Result]()
+	for key := range strings.SplitSeq(path, ".") {
+		if _, err := strconv.Atoi(key); err == nil && kind.Kind() == reflect.Slice {
+			kind = kind.Elem()
+			continue
+		}
+		if kind.Kind() == reflect.Pointer {
+			kind = kind.Elem()
+		}
+		if kind.Kind() != reflect.Struct {
+			return false
+		}
+		all := reflect.VisibleFields(kind)
+		at := slices.IndexFunc(all, func(f reflect.StructField) bool { return strings.HasPrefix(f.Tag.Get("json")+",", key+",") })
+		if at < 0 {
+			return slices.Contains([]string{"sandbox_id", "answer", "response"}, path)
+		}
+		kind = all[at].Type
+	}
+	return true
 }
 
 // at returns the JSON value at a dotted path, or nil.

@@ -95,6 +95,7 @@ func TestMCPFiles(t *testing.T) {
 	c.must("write_file", fields{"session_id": id, "path": name, "content": text})
 	c.must("write_file", fields{"session_id": id, "path": "bytes", "content_base64": []byte{0, 255}})
 	c.must("write_file", fields{"session_id": id, "path": "make", "content": "#!/bin/sh\nseq 5000 >long\n", "mode": "0755"})
+	c.must("write_file", fields{"session_id": id, "path": "make", "content": "#!/bin/sh\nseq 5000 >long # It keeps its mode.\n"})
 	c.call("run_command", fields{"session_id": id, "command": "./make"}).expect(t, want{"changes": fields{"long": "added"}})
 	c.refuses("write_file", fields{"session_id": id, "path": name}, "needs content")
 

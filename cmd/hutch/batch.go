@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/hutch/hutch/cmd/internal/cli"
+	"github.com/hutch/hutch/cmd/internal/terminal"
 	"github.com/hutch/hutch/runtime/job"
 	"github.com/hutch/hutch/runtime/pool"
 	"github.com/hutch/hutch/runtime/session"
@@ -71,7 +72,7 @@ func (f *batchFlags) run(ctx context.Context, path string) error {
 	defer fail(nil)
 	wanted := whileRead(os.Stdout)
 	progress := newBatchProgress(f.quiet)
-	queue := newBatchQueue(f.pool.Parallel, f.ordered, newOutlet(ctx, os.Stdout, fail), progress)
+	queue := newBatchQueue(f.pool.Parallel, f.ordered, newOutlet(ctx, terminal.GuardJSON(os.Stdout), fail), progress)
 	queue.run = func(ctx context.Context, j job.Job) (job.Result, error) {
 		ctx, cancel := context.WithCancel(ctx)
 		defer cancel()

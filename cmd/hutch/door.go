@@ -58,7 +58,7 @@ func (f *doorFlags) addSession(cmd *cobra.Command) {
 func (f *doorFlags) form(ctx context.Context, fail context.CancelCauseFunc) form {
 	switch {
 	case f.asEvents:
-		return newEventsForm(newOutlet(ctx, os.Stdout, fail))
+		return newEventsForm(newOutlet(ctx, terminal.GuardJSON(os.Stdout), fail))
 	case f.asJSON || f.jobFile != "":
 		return jsonForm{}
 	}

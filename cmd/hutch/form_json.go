@@ -8,6 +8,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/hutch/hutch/cmd/internal/cli"
+	"github.com/hutch/hutch/cmd/internal/terminal"
 	"github.com/hutch/hutch/runtime/job"
 )
 
@@ -25,7 +26,7 @@ type jsonForm struct{}
 func (jsonForm) streams() (stdout, stderr io.Writer) { return nil, nil }
 
 func (jsonForm) report(_ job.Job, result job.Result) error {
-	if err := writeResult(os.Stdout, "", result, ""); err != nil {
+	if err := writeResult(terminal.GuardJSON(os.Stdout), "", result, ""); err != nil {
 		return err
 	}
 	return jsonExitCode(result)

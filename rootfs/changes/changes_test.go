@@ -4,9 +4,12 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"maps"
+	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 )
 
@@ -117,4 +120,32 @@ func TestAHoleEqualsZerosButMovedDataDiffers(t *testing.T) {
 	check(t, os.Truncate(filepath.Join(f.Upper.Name(), "holes"), int64(1+len(zeros))))
 	f.write("moved", zeros+"x"+zeros)
 	f.wantChanges(before, "/moved")
+}
+
+// What is written between before and after is no change. All else that was written since base is.
+func TestRebaseHidesExactlyOneStretch(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 2))
+	for round := range 150 {
+		f, written := newFixture(t), 0
+		writeSome := func() map[string]bool {
+			names := map[string]bool{}
+			for range random.IntN(4) {
+				name := strings.Repeat(fmt.Sprintf("/d%d", random.IntN(2)), random.IntN(3)) + fmt.Sprintf("/f%d", random.IntN(3))
+				written++
+				f.write(name, fmt.Sprint(round, written))
+				names[name] = true
+			}
+			return names
+		}
+		writeSome()
+		base := f.scan(&Snapshot{})
+		changed := writeSome()
+		before := f.scan(base)
+		hidden := writeSome()
+		rebased, err := f.Rebase(base, before, f.scan(before), nil)
+		check(t, err)
+		maps.DeleteFunc(changed, func(name string, _ bool) bool { return hidden[name] })
+		maps.Copy(changed, writeSome())
+		f.wantChanges(rebased, slices.Sorted(maps.Keys(changed))...)
+	}
 }

@@ -57,6 +57,12 @@ def test_a_timeout_of_zero_is_none():
         assert sandbox.commands.run("sleep 0.3", timeout=0).success
 
 
+def test_a_file_that_is_written_over_keeps_its_mode_and_is_a_change(sandbox):
+    sandbox.commands.run("install -m 755 /dev/null tool")
+    assert sandbox.files.write("tool", "echo new").path == "/home/user/tool"
+    assert sandbox.commands.run("./tool").stdout == "new\n"
+
+
 def test_files(sandbox):
     odd = "-a b\n$(c)'"
     assert sandbox.files.write(f"d/{odd}", "é").path == f"/home/user/d/{odd}"

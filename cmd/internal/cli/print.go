@@ -7,11 +7,13 @@ import (
 	"strconv"
 	"strings"
 	"unicode/utf8"
+
+	"github.com/hutch/hutch/cmd/internal/terminal"
 )
 
 // PrintJSON writes a value to stdout as one line.
 func PrintJSON(value any) error {
-	encoder := json.NewEncoder(os.Stdout)
+	encoder := json.NewEncoder(terminal.GuardJSON(os.Stdout))
 	encoder.SetEscapeHTML(false)
 	return encoder.Encode(value)
 }
