@@ -15,7 +15,7 @@ GO_TEST := go test -tags $(TAGS) -trimpath -exec '$(AS_ROOT) env $(TEST)'
 IMAGES ?= polyglot
 CACHED_HUTCH := $(AS_ROOT) sh -c 'HUTCH_HOME=$${XDG_CACHE_HOME:-$$HOME/.cache}/hutch-test exec bin/hutch "$$@"' hutch
 
-.PHONY: build $(PROGRAMS) run images test test-go test-python test-vm cross stress bench lint tree install dist clean
+.PHONY: build $(PROGRAMS) run images test test-go test-names test-race test-python test-vm cross stress bench lint tree install dist clean
 .NOTPARALLEL:
 
 build: $(PROGRAMS)
@@ -33,11 +33,24 @@ images: bin/hutch
 	@scripts/setup run
 	@$(CACHED_HUTCH) image build $(IMAGES)
 
-test: test-go test-python test-vm
+test: test-go test-names test-race test-python test-vm
 
 test-go: build images
 	@scripts/setup test
 	$(GO_TEST) -count=1 -timeout=40m ./...
+
+test-names: build
+	@scripts/setup test
+	go run -tags $(TAGS) -trimpath ./scripts/released
+
+# These tests have the most goroutines at work. Each fails if any process of its home, a supervisor too, reports a race.
+RACED := ^Test(SessionLife|SessionPut|SessionLogs|WhatHappens|ASlowReader|Batch|Signal|NetworkRefus|MCPCancel|ThePlainForm)|^TestCases$$/^(sessions|batch)$$
+
+test-race: images
+	@scripts/setup test
+	$(BUILD) -race -o bin/race/ ./cmd/hutch ./cmd/hutch-mcp
+	$(GO_TEST) -race $$(go list -f '{{if or .TestGoFiles .XTestGoFiles}}{{.ImportPath}}{{end}}' ./runtime/... ./rootfs/... ./internal/... ./cmd/...)
+	$(subst bin/hutch,bin/race/hutch,$(GO_TEST)) -count=1 -run '$(RACED)' ./integration
 
 test-python: images
 	$(if $(wildcard clients/python/check),$(AS_ROOT) clients/python/check)

@@ -41,8 +41,17 @@ func newEmptyHome(t *testing.T) *home {
 	check(t, err)
 	t.Cleanup(func() { check(t, made.Remove()) })
 	h := &home{Home: made, t: t, sandboxes: watchSandboxes(t, made.Dir)}
+	h.Env = append(h.Env, "GORACE=atexit_sleep_ms=0 log_path="+h.Base+"/race")
+	t.Cleanup(h.checkNoRace)
 	t.Cleanup(h.checkNothingLeft)
 	return h
+}
+
+// checkNoRace reads the reports of a hutch that was built with the race detector.
+func (h *home) checkNoRace() {
+	for _, report := range glob(h.Base + "/race.*") {
+		h.t.Error(contentOf(report))
+	}
 }
 
 // in returns the same home for use in a subtest.
