@@ -60,7 +60,7 @@ func TestInstall(t *testing.T) {
 	})
 
 	t.Run("another module", func(t *testing.T) {
-		module := filepath.Dir(shared.write("module/main.go", examples(t, "docs/architecture.md", "go")[0]))
+		module := filepath.Dir(shared.write("module/main.go", example(t, "docs/architecture.md", "go")))
 		// With every requirement listed, Go needs no module that building hutch has not fetched.
 		build(t, module, `go mod init example.com/embedder; cp "$1/go.sum" .; sed -n '/^require (/,/^)/p' "$1/go.mod" >>go.mod
 			go mod edit -require github.com/hutch/hutch@v0.0.0 -replace "github.com/hutch/hutch=$1"

@@ -34,7 +34,7 @@ hutch, ray = importlib.import_module("hutch"), importlib.import_module("hutch.ra
 public = {name: getattr(hutch, name) for name in hutch.__all__} | {f"ray.{name}": getattr(ray, name) for name in ("map", "Cluster")}
 # A Sandbox's "commands" and "files" are of these classes.
 sandbox = importlib.import_module("hutch._sandbox")
-public |= {"commands": sandbox.Commands, "files": sandbox.Filesystem}
+public |= {"commands": sandbox.Commands, "files": sandbox.Files}
 for name, value in public.items():
     for line in names(name, value):
         print("python", line)
