@@ -12,7 +12,7 @@ import sys
 from pathlib import Path
 
 import ray
-from support import Sleeper, eventually
+from support import Sleeper, eventually, run_doc_examples
 
 import hutch.ray
 
@@ -108,9 +108,11 @@ def main():
     eventually(lambda: live_workers() == 1)
     start_node("survivor", "127.0.0.4", f"--address={HEAD}", "--num-cpus=1")
     eventually(lambda: live_workers() == 2)
+    examples = run_doc_examples(with_ray=True)
     # A relative path is under each node's own folder.
     with hutch.ray.Cluster(audit_log="audit") as cluster:
         seen = dict(itertools.chain(ordinary_maps(cluster), mismatch(cluster), loss(cluster, victim)))
+    seen["examples"] = examples
     seen["interfaces"] = [name for _, name in socket.if_nameindex()]
     (WORK / "seen.json").write_text(json.dumps(seen))
     eventually(lambda: not list(WORK.glob("*/run/*/")))

@@ -1,5 +1,6 @@
 import contextlib
 import os
+import re
 import time
 import uuid
 from pathlib import Path
@@ -54,3 +55,13 @@ def contents(pid):
         return Path(f"/proc/{pid}/cmdline").read_text()
     except OSError:
         return ""
+
+
+def run_doc_examples(*, with_ray):
+    """Run the docs' examples that need a Ray cluster, or the others, and count them."""
+    root = Path(__file__).parents[3]
+    pages = "".join(page.read_text() for page in (root / "README.md", *root.glob("docs/*.md")))
+    examples = [code for code in re.findall(r"```python\n(.*?)```", pages, re.DOTALL) if ("import ray" in code) == with_ray]
+    for example in examples:
+        exec(example, {})  # noqa: S102 - It is the project's own page.
+    return len(examples)

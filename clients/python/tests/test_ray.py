@@ -54,3 +54,7 @@ def test_errors(seen):
 
 def test_leaving_the_loop_ends_the_jobs(seen):
     assert seen["left_running"] is False
+
+
+def test_the_example_in_the_docs_runs(seen):
+    assert seen["examples"] > 0
