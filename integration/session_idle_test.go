@@ -20,7 +20,7 @@ func TestSessionWithoutATTLEndsOnlyWhenIdle(t *testing.T) {
 
 	h.killSupervisor(id)
 	h.editRecord(id, func(record fields) { record["idle"] = "3s" })
-	expectOutput(t, h.call("exec", "--session", id, "--", "sh", "-c", "sleep 5; echo outlived"), 0, "outlived\n")
+	expectOutput(t, h.call("exec", "--session", id, "--", "sh", "-c", "sleep 5; echo outlived"), 0, "outlived\n", "variables were lost")
 	eventually(t, "the session has removed itself", func() bool { return len(h.sessionFolders()) == 0 })
 	h.cell(id, "true").expect(t, want{"status": "invalid_job", "reason": "session_expired"})
 }

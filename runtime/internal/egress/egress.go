@@ -70,6 +70,10 @@ func New(allow []string) (*Relay, error) {
 
 // Env returns the variables that point programs at the proxy. The job's own should override them.
 func (r *Relay) Env() map[string]string {
+	if len(r.list) == 0 {
+		// There is no proxy. These two would ask for a refused name again, npm for over a minute.
+		return map[string]string{"PIP_RETRIES": "0", "npm_config_fetch_retries": "0"}
+	}
 	// The sandbox's own servers need no proxy, unless the list claims every port of their address for the host.
 	var local []string
 	for _, host := range []string{"localhost", "127.0.0.1", "::1", "0.0.0.0", "hutch"} {

@@ -136,9 +136,7 @@ func (f *foundation) baseEnvironment(o *order, planned map[string]string) map[st
 // ownEnvironment goes over the base.
 func (s *Sandbox) ownEnvironment(o *order) map[string]string {
 	env := languages.MemoryEnv(int64(o.Limits.Memory))
-	if len(s.opening.AllowHosts) > 0 {
-		maps.Copy(env, s.relay.Env())
-	}
+	maps.Copy(env, s.relay.Env())
 	maps.Copy(env, o.Env)
 	return env
 }
