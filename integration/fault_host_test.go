@@ -40,7 +40,7 @@ func TestFaultFullDiskUnderTheImageStore(t *testing.T) {
 // Under a sparse file, the writes inside succeed and their data is lost.
 func TestFaultFullDiskUnderASandboxsDisk(t *testing.T) {
 	t.Parallel()
-	const write = `-- sh -c 'head -c 40M /dev/urandom >large' || true`
+	const write = `-- sh -c 'date +%N >unanswered; sync; head -c 40M /dev/urandom >large' || true`
 	h := newHome(t, "base")
 	lines := h.onASmallDisk("sessions", "16m", `
 		id=$("$0" session create --image base --disk 64m --setup 'echo before >small')
@@ -56,7 +56,7 @@ func TestFaultFullDiskUnderASandboxsDisk(t *testing.T) {
 		"$0" exec --json --session $id -- sh -c 'seq 99999 | cmp - acknowledged; cat small; rm -f large'
 
 		mount -o remount,size=$(($(du -sm "$disk" | cut -f1) + 4))m "$disk"
-		"$0" exec --json --session $id -- sh -c 'head -c 55M /dev/urandom >large' || true
+		"$0" exec --json --session $id -- sh -c 'date +%N >unanswered; sync; head -c 55M /dev/urandom >large' || true
 		mount -o remount,size=128m "$disk"
 		"$0" exec --json --session $id -- sh -c 'seq 99999 | cmp - acknowledged; cat small; rm -f large'
 		"$0" session rm $id`)
@@ -67,7 +67,7 @@ func TestFaultFullDiskUnderASandboxsDisk(t *testing.T) {
 	wantContent(t, h.Work+"/salvaged", "before\n")
 	// With room it opens again, under a new supervisor or the same one.
 	for _, i := range []int{6, 8} {
-		parseResult(t, lines[i], "").expect(t, want{"stdout": "before\n", "stderr": "", "state_lost": true, "warnings.0 has": "/home/user/large"})
+		parseResult(t, lines[i], "").expect(t, want{"stdout": "before\n", "stderr": "", "state_lost": true, "warnings.0 has": "/home/user/unanswered"})
 	}
 
 	lines = newHome(t, "base").onASmallDisk("run", "16m", `"$0" exec --json --disk 300m `+write)

@@ -83,7 +83,7 @@ func isField(path string) bool {
 		all := reflect.VisibleFields(kind)
 		at := slices.IndexFunc(all, func(f reflect.StructField) bool { return strings.HasPrefix(f.Tag.Get("json")+",", key+",") })
 		if at < 0 {
-			return slices.Contains([]string{"sandbox_id", "answer", "response"}, path)
+			return slices.Contains([]string{"sandbox_id", "answer", "response", "trace"}, key)
 		}
 		kind = all[at].Type
 	}

@@ -160,7 +160,7 @@ func TestImageFromARecipeWithPackages(t *testing.T) {
 	t.Parallel()
 	h := newHomeWithBase(t)
 	h.must("image", "build", "-q", "app", "--file", h.write("app.json", `{"from": "base", "packages": ["jq"]}`))
-	expectOutput(t, h.call("exec", "--image", "app", "--", "sh", "-c", "jq -n 6*7; find /var/cache -name '*.deb'"), 0, "42\n")
+	expectOutput(t, h.call("exec", "--image", "app", "--user", "root", "--", "sh", "-c", "jq -n 6*7; find /var/cache -name '*.deb'"), 0, "42\n")
 }
 
 func TestImageFromAUsersRecipe(t *testing.T) {

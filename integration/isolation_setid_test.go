@@ -39,9 +39,7 @@ for path in sys.stdin.read().split():
 
 func TestIsolationOfSetuidFilesInAWritableMount(t *testing.T) {
 	t.Parallel()
-	if os.Geteuid() != 0 {
-		t.Skip("only root can give a file capabilities and another group")
-	}
+	needRoot(t)
 	for _, way := range []string{"cold", "batch", "session"} {
 		for _, user := range []string{"user", "root"} {
 			t.Run(way+"/"+user, func(t *testing.T) {
@@ -56,18 +54,21 @@ func TestIsolationOfSetuidFilesInAWritableMount(t *testing.T) {
 				j := pythonJob(user, rewriter)
 				j["stdin"] = paths
 				run := h.run
+				var warnings []string
 				if way == "session" {
-					j["session_id"] = h.session("--image", "python", "--user", user, "--mount", h.Work+"/shared:/rw:rw", "--mount", h.Work+"/one:/one:rw")
+					made := h.result("session", "create", "--json", "--image", "python", "--user", user, "--mount", "shared:/rw:rw", "--mount", "one:/one:rw")
+					defer h.must("session", "rm", made.SessionID)
+					j["session_id"], warnings = made.SessionID, made.Warnings
 				} else {
 					j["mounts"] = []fields{{"source": h.Work + "/shared", "path": "/rw", "writable": true}, {"source": h.Work + "/one", "path": "/one", "writable": true}}
 				}
 				if way == "batch" {
 					run = h.batchRunner()
 				}
-				r := run(j)
+				r := run(j, "--allow-path", h.Work)
 				r.expect(t, want{})
-				if warnings := strings.Join(r.Warnings, "\n"); !strings.Contains(warnings, `"/one" is read-only`) || !strings.Contains(warnings, "and 5 more are read-only") {
-					t.Errorf("warnings: %q", r.Warnings)
+				if warnings := strings.Join(append(warnings, r.Warnings...), "\n"); !strings.Contains(warnings, `"/one" is read-only`) || !strings.Contains(warnings, "and 5 more are read-only") {
+					t.Errorf("warnings: %q", warnings)
 				}
 				for _, path := range append(guarded, plain) {
 					content, err := os.ReadFile(path)

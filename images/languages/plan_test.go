@@ -85,12 +85,12 @@ func TestCompilersGetANameThatTheyTake(t *testing.T) {
 }
 
 func TestHeapsAndPoolsFollowTheLimits(t *testing.T) {
-	for mebibytes, heap := range map[int64]int{32: 16, 128: 64, 512: 384, 4096: 3072} {
+	for mebibytes, heap := range map[int64]int{32: 16, 128: 92, 512: 464, 4096: 3936} {
 		r := request("", nil)
 		r.Memory, r.CPUs = mebibytes<<20, 2.5
 		p := plan(t, "java", r)
 		if !slices.Contains(p.Run, fmt.Sprintf("-Xmx%dm", heap)) || !slices.Contains(p.Run, "-XX:ActiveProcessorCount=3") ||
-			!slices.Contains(p.Compile, fmt.Sprintf("-J-Xmx%dm", max(heap, 384))) || p.Env["OPENBLAS_NUM_THREADS"] != "3" {
+			!slices.Contains(p.Compile, fmt.Sprintf("-J-Xmx%dm", max(heap, 464))) || p.Env["OPENBLAS_NUM_THREADS"] != "3" {
 			t.Errorf("with %d MiB: %+v", mebibytes, p)
 		}
 	}
