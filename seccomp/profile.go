@@ -15,6 +15,7 @@ import (
 
 	"github.com/docker/go-units"
 
+	"github.com/hutch/hutch/internal/profilename"
 	"github.com/hutch/hutch/internal/suggest"
 	"github.com/hutch/hutch/seccomp/internal/builtin"
 	"github.com/hutch/hutch/seccomp/internal/oci"
@@ -22,8 +23,8 @@ import (
 )
 
 const (
-	defaultName = "default"
-	strictName  = "strict"
+	defaultName = profilename.Default
+	strictName  = profilename.Strict
 
 	maxSizeVariable = "HUTCH_MAX_PROFILE_SIZE"
 	defaultMaxSize  = "1m"
@@ -40,7 +41,7 @@ type Profile struct {
 var builtins sync.Map
 
 // Builtins returns the names of the profiles that need no file.
-func Builtins() []string { return []string{defaultName, strictName} }
+func Builtins() []string { return profilename.Builtins() }
 
 // Load returns a built-in profile, or the one in a file of the OCI or Docker format; "" is "default". The language, by
 // its canonical name or "", selects what "strict" adds for that language's runtime.

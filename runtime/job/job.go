@@ -7,7 +7,8 @@ import (
 	"time"
 )
 
-// Job is one program or command, with its inputs and limits.
+// Job is one program or command, with its inputs and limits. The tag "session" marks the fields that a step takes from
+// its session: as a default, or fixed.
 type Job struct {
 	// ID is a string or a number, echoed in the Result.
 	ID any `json:"id,omitempty"`
@@ -19,30 +20,30 @@ type Job struct {
 	// Command is an argv to run in place of Code.
 	Command []string `json:"command,omitempty"`
 	Args    []string `json:"args,omitempty"`
-	Image   string   `json:"image,omitempty"`
+	Image   string   `json:"image,omitempty" session:"fixed"`
 
 	Stdin       string            `json:"stdin,omitempty"`
 	StdinBase64 []byte            `json:"stdin_base64,omitempty"`
 	MergeStderr bool              `json:"merge_stderr,omitempty"`
 	Env         map[string]string `json:"env,omitempty"`
 	Files       []Input           `json:"files,omitempty"`
-	Mounts      []Mount           `json:"mounts,omitempty"`
-	Workdir     string            `json:"workdir,omitempty"`
+	Mounts      []Mount           `json:"mounts,omitempty" session:"fixed"`
+	Workdir     string            `json:"workdir,omitempty" session:"default"`
 	// User is "user" or "root". Root is never root outside the sandbox.
-	User string `json:"user,omitempty"`
+	User string `json:"user,omitempty" session:"default"`
 	// Setup holds shell commands that run first. What they write is not a change.
 	Setup []string `json:"setup,omitempty"`
 
-	Limits  Limits  `json:"limits,omitzero"`
-	Collect Collect `json:"collect,omitzero"`
+	Limits  Limits  `json:"limits,omitzero" session:"default"`
+	Collect Collect `json:"collect,omitzero" session:"default"`
 
 	// Seccomp is "default", "strict" or the path of a profile.
-	Seccomp string `json:"seccomp,omitempty"`
+	Seccomp string `json:"seccomp,omitempty" session:"fixed" host:"profile"`
 	// OnDenial is "errno" or "kill".
-	OnDenial string `json:"on_denial,omitempty"`
+	OnDenial string `json:"on_denial,omitempty" session:"default"`
 	// AllowedImports is nil for any module, and empty for none.
 	AllowedImports []string `json:"allowed_imports,omitzero"`
-	AllowHosts     []string `json:"allow_hosts,omitempty"`
+	AllowHosts     []string `json:"allow_hosts,omitempty" session:"fixed"`
 
 	// Cell runs Code as a notebook cell. Nil means true in a session, for the languages that have cells.
 	Cell *bool `json:"cell,omitempty"`
@@ -64,14 +65,14 @@ type Input struct {
 	ContentBase64 []byte `json:"content_base64,omitempty"`
 	WorkspaceRef  string `json:"workspace_ref,omitempty"`
 	// Source is a file or folder of the host.
-	Source string `json:"source,omitempty"`
+	Source string `json:"source,omitempty" host:"path"`
 	// Mode is octal, such as "0755".
 	Mode string `json:"mode,omitempty"`
 }
 
 // Mount shows a file or folder of the host inside the sandbox.
 type Mount struct {
-	Source   string `json:"source"`
+	Source   string `json:"source" host:"path"`
 	Path     string `json:"path"`
 	Writable bool   `json:"writable,omitempty"`
 }
@@ -81,10 +82,10 @@ type Limits struct {
 	Timeout      Duration `json:"timeout,omitempty"`
 	CPUTime      Duration `json:"cpu_time,omitempty"`
 	SetupTimeout Duration `json:"setup_timeout,omitempty"`
-	Memory       Size     `json:"memory,omitempty"`
+	Memory       Size     `json:"memory,omitempty" session:"fixed"`
 	CPUs         float64  `json:"cpus,omitempty"`
 	Pids         int      `json:"pids,omitempty"`
-	Disk         Size     `json:"disk,omitempty"`
+	Disk         Size     `json:"disk,omitempty" session:"fixed"`
 	// Output is how much of each stream is kept: its start and its end.
 	Output Size `json:"output,omitempty"`
 }

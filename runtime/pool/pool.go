@@ -32,8 +32,8 @@ type Options struct {
 
 // Pool is safe for concurrent use.
 type Pool struct {
-	options   engine.Options
-	templates engine.Templates
+	options   job.Options
+	templates *engine.Pool
 	// Each job holds running for reading, so that Close waits for all.
 	running sync.RWMutex
 	closed  bool
@@ -55,10 +55,8 @@ func New(options Options) (*Pool, error) {
 			return nil, job.Invalid("bad_usage", "--preload takes the name of a Python module, such as pandas, not %.80q", name)
 		}
 	}
-	p := &Pool{options: engine.Options(options.Options)}
-	p.templates.Preload, p.templates.NoFork = options.Preload, options.NoFork
-	p.templates.Gate = newGate(cmp.Or(options.Parallel, runtime.GOMAXPROCS(0)), spareMemory).enter
-	return p, nil
+	gate := newGate(cmp.Or(options.Parallel, runtime.GOMAXPROCS(0)), spareMemory)
+	return &Pool{options: options.Options, templates: engine.NewPool(options.Preload, options.NoFork, gate.enter)}, nil
 }
 
 // Run waits for its turn, which does not count against the job's time, and then is like [sandbox.Run].

@@ -3,7 +3,6 @@ package sandbox
 import (
 	"context"
 
-	"github.com/hutch/hutch/runtime/internal/engine"
 	"github.com/hutch/hutch/runtime/internal/probe"
 )
 
@@ -19,7 +18,7 @@ type Check struct {
 // Probe proves each protection by running a small job against it. It needs no image, and of the options it uses Home and
 // AllowMissing. What the host lacks is in the Checks, and is no error.
 func Probe(ctx context.Context, options Options) ([]Check, error) {
-	found, err := probe.Run(ctx, engine.Options(options))
+	found, err := probe.Run(ctx, options)
 	checks := make([]Check, len(found))
 	for i, check := range found {
 		checks[i] = Check(check)

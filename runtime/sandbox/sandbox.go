@@ -8,7 +8,6 @@ package sandbox
 
 import (
 	"context"
-	"io"
 	"os"
 	"sync"
 
@@ -21,27 +20,7 @@ import (
 )
 
 // Options are the operator's settings, which no Job can change. The zero value is ready to use.
-type Options struct {
-	// Home is the state directory. The default is $HUTCH_HOME, or else the user's own.
-	Home string
-	// Policy is a file of ceilings for Jobs. The default is $HUTCH_POLICY.
-	Policy string
-	// AuditLog is a file that gets a line for each job.
-	AuditLog string
-	// Clamd is the socket, or HOST:PORT, of a virus scanner for collected files.
-	Clamd string
-	// Out is a folder for the collected files, and Patch a file for the changes as git apply takes them.
-	Out, Patch string
-	// AllowMissing names the limits that jobs may run without if the host lacks them: memory, swap, cpus, pids, disk.
-	AllowMissing []string
-	// With RestrictPaths, a Job may name only the host paths below AllowPaths.
-	AllowPaths    []string
-	RestrictPaths bool
-	// Stdin serves a Job that has no input of its own. A Read may still be under way when the job has ended.
-	Stdin io.Reader
-	// Stdout and Stderr get all of the run step's output as it comes, each from a goroutine of its own.
-	Stdout, Stderr io.Writer
-}
+type Options = job.Options
 
 // Init must come first in main, or in TestMain. hutch runs the calling program again for parts of its work, and then
 // Init does not return. For an ordinary user it restarts the program, as the same process, inside a user namespace.
@@ -55,30 +34,30 @@ func Init() {
 
 // Run runs one job in a sandbox of its own. When ctx ends the job is killed, and its status is [job.Cancelled].
 func Run(ctx context.Context, j job.Job, options Options) (job.Result, error) {
-	return engine.Run(ctx, j, engine.Options(options))
+	return engine.Run(ctx, j, options)
 }
 
 // Learn is [Run] under the default seccomp profile. It also returns the smallest profile that allows what the program
 // did, or nil if the program did not start.
 func Learn(ctx context.Context, j job.Job, options Options) (job.Result, *seccomp.Profile, error) {
-	return engine.Learn(ctx, j, engine.Options(options))
+	return engine.Learn(ctx, j, options)
 }
 
 // Sandbox keeps files and processes from one job to the next, until it is closed. Its calls take turns.
 type Sandbox struct {
 	mutex   sync.Mutex
-	inner   *engine.Sandbox
-	options engine.Options
+	inner   *engine.Session
+	options job.Options
 }
 
 // Start opens a sandbox as a Job without a program describes it, writes its files and runs its setup. Unless the Result
 // is ok, the Sandbox is nil.
 func Start(ctx context.Context, j job.Job, options Options) (*Sandbox, job.Result, error) {
-	inner, result, err := engine.Start(ctx, j, engine.Options(options), nil)
+	inner, result, err := engine.Start(ctx, j, options, engine.Storage{})
 	if inner == nil {
 		return nil, result, err
 	}
-	return &Sandbox{inner: inner, options: engine.Options(options)}, result, nil
+	return &Sandbox{inner: inner, options: options}, result, nil
 }
 
 // Run runs one job. What the Job leaves unset is the sandbox's; its image, mounts, network, profile, memory and disk are fixed.

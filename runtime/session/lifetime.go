@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/hutch/hutch/internal/host"
-	"github.com/hutch/hutch/runtime/internal/engine"
+	"github.com/hutch/hutch/runtime/internal/instance"
 	"github.com/hutch/hutch/runtime/job"
 	"github.com/hutch/hutch/runtime/sandbox"
 	"github.com/hutch/hutch/runtime/session/internal/store"
@@ -170,5 +170,5 @@ func discard(folder store.Folder, expired bool) error {
 	if err := folder.Retire(expired); err != nil {
 		return err
 	}
-	return errors.Join(engine.Sweep(folder.Home), folder.Delete())
+	return errors.Join(instance.Sweep(folder.Home), folder.Delete())
 }

@@ -17,27 +17,15 @@ import (
 // supervisor, which has another working directory, environment and descriptors.
 func withOptions(request wire.Request, options sandbox.Options) wire.Request {
 	request.Out, request.Patch = shareable(options.Out), shareable(options.Patch)
-	request.Rules = wire.Rules{
-		Policy: shareable(cmp.Or(options.Policy, os.Getenv(policy.Variable))), AuditLog: shareable(options.AuditLog),
-		Clamd: options.Clamd, AllowMissing: options.AllowMissing, RestrictPaths: options.RestrictPaths,
-	}
+	options.Policy, options.AuditLog = shareable(cmp.Or(options.Policy, os.Getenv(policy.Variable))), shareable(options.AuditLog)
 	if !strings.Contains(options.Clamd, ":") {
-		request.Rules.Clamd = shareable(options.Clamd)
+		options.Clamd = shareable(options.Clamd)
 	}
-	for _, path := range options.AllowPaths {
-		request.Rules.AllowPaths = append(request.Rules.AllowPaths, shareable(path))
+	options.AllowPaths = slices.Clone(options.AllowPaths)
+	for i, path := range options.AllowPaths {
+		options.AllowPaths[i] = shareable(path)
 	}
-	j := &request.Job
-	j.Files, j.Mounts = slices.Clone(j.Files), slices.Clone(j.Mounts)
-	for i := range j.Files {
-		j.Files[i].Source = shareable(j.Files[i].Source)
-	}
-	for i := range j.Mounts {
-		j.Mounts[i].Source = shareable(j.Mounts[i].Source)
-	}
-	if j.Seccomp != "default" && j.Seccomp != "strict" {
-		j.Seccomp = shareable(j.Seccomp)
-	}
+	request.Rules, request.Job = options, request.Job.WithHostPaths(shareable)
 	return request
 }
 

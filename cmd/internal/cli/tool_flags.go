@@ -9,7 +9,6 @@ import (
 
 	"github.com/hutch/hutch/runtime/job"
 	"github.com/hutch/hutch/runtime/sandbox"
-	"github.com/hutch/hutch/seccomp"
 )
 
 // ToolSettings are the operator's bounds on what a model does with its tools.
@@ -61,16 +60,7 @@ func (f *ToolFlags) Build() (settings ToolSettings, err error) {
 }
 
 func hostPaths(j job.Job) (paths []string) {
-	for _, input := range j.Files {
-		paths = append(paths, input.Source)
-	}
-	for _, mount := range j.Mounts {
-		paths = append(paths, mount.Source)
-	}
-	if !slices.Contains(seccomp.Builtins(), j.Seccomp) {
-		paths = append(paths, j.Seccomp)
-	}
-	paths = slices.DeleteFunc(paths, func(path string) bool { return path == "" })
+	paths = j.HostPaths()
 	for i, path := range paths {
 		if target, err := filepath.EvalSymlinks(path); err == nil {
 			paths[i] = target

@@ -14,7 +14,7 @@ import (
 
 const started, done = `{"started": 1}` + "\n", `{"done": 1, "exit_code": 3}` + "\n"
 
-func run(replies io.Reader, room int64) (Outcome, error) {
+func runCell(replies io.Reader, room int64) (Outcome, error) {
 	return NewDriver(struct {
 		io.Reader
 		io.Writer
@@ -34,7 +34,7 @@ func (r *repeated) Read(data []byte) (int, error) {
 }
 
 func TestRepliesBecomeAnOutcome(t *testing.T) {
-	got, err := run(strings.NewReader(`{"display": {"text": "left by the last cell"}}
+	got, err := runCell(strings.NewReader(`{"display": {"text": "left by the last cell"}}
 {"done": 7}
 `+started+`{"display": {"text": "a", "is_main_result": true}}
 {"denied": "os"}
@@ -64,7 +64,7 @@ func TestABrokenDriverIsAnError(t *testing.T) {
 		started + `{"done": 1, "exit_code": -1}` + "\n": ErrGarbled,
 		started + strings.Repeat("[", 100_000) + "\n":   ErrGarbled,
 	} {
-		if _, err := run(strings.NewReader(replies), 1<<20); !errors.Is(err, want) {
+		if _, err := runCell(strings.NewReader(replies), 1<<20); !errors.Is(err, want) {
 			t.Errorf("%.60q: got %v, want %v", replies, err, want)
 		}
 	}
@@ -75,7 +75,7 @@ func TestAHugeReplyIsCountedAndNotKept(t *testing.T) {
 	huge := io.LimitReader(&repeated{text: strings.Repeat("x", 4096)}, size)
 	var before, after runtime.MemStats
 	runtime.ReadMemStats(&before)
-	got, err := run(io.MultiReader(strings.NewReader(started), huge, strings.NewReader("\n"+done)), 1<<20)
+	got, err := runCell(io.MultiReader(strings.NewReader(started), huge, strings.NewReader("\n"+done)), 1<<20)
 	runtime.ReadMemStats(&after)
 	if err != nil || got.Omitted != 1 || got.OmittedBytes != size+1 || got.ExitCode != 3 {
 		t.Errorf("got %+v, %v", got, err)
@@ -86,7 +86,7 @@ func TestAHugeReplyIsCountedAndNotKept(t *testing.T) {
 }
 
 func TestAFloodOfSmallResultsIsBounded(t *testing.T) {
-	got, err := run(strings.NewReader(started+strings.Repeat(`{"display": {}}`+"\n", 1000)+done), 10*leastDisplayCost)
+	got, err := runCell(strings.NewReader(started+strings.Repeat(`{"display": {}}`+"\n", 1000)+done), 10*leastDisplayCost)
 	if err != nil || len(got.Results) != 10 || got.Omitted != 990 {
 		t.Errorf("kept %d and omitted %d: %v", len(got.Results), got.Omitted, err)
 	}
@@ -129,7 +129,7 @@ func FuzzReplies(f *testing.F) {
 	f.Add(started + `{"denied": "os"}` + "\n" + `{"exception": {"name": "E"}}` + "\n")
 	f.Fuzz(func(t *testing.T, replies string) {
 		const room = 4 * leastDisplayCost
-		got, err := run(strings.NewReader(replies), room)
+		got, err := runCell(strings.NewReader(replies), room)
 		if err != nil && !errors.Is(err, io.EOF) && !errors.Is(err, ErrGarbled) {
 			t.Errorf("unknown error %v", err)
 		}

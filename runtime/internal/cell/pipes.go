@@ -1,5 +1,8 @@
-// Package cell is the host's end of the channel to a driver: the program inside a sandbox that runs notebook cells or
-// checks imports. A job can take the driver over, so every byte from it is hostile and all that is kept is bounded.
+// Package cell runs notebook cells in interpreters that keep their variables, and owns those processes. It knows nothing
+// of Jobs.
+//
+// It speaks to a driver: the program inside that runs the cells, or checks a program's imports.
+// A job can take the driver over, so every byte from it is hostile and all that is kept is bounded.
 //
 // A request, on the driver's descriptor 3, is NAME=VALUE fields that each end in a zero byte, and then an empty field:
 //

@@ -1,110 +1,63 @@
-// Package engine is the one path that every job takes, through whichever door it came:
-//
-//	admit -> foundation -> sandbox -> inputs, setup -> compile -> run -> collect -> Result
-//
-// A foundation is an image on its stage, with a container. A cold [Sandbox] has one to itself, and [Templates] clones
-// many from one.
+// Package engine wires the packages below it into the one path that every job takes, from any entry point. It chooses
+// where a sandbox comes from, retries and audits, and knows nothing of how any of the work is done.
 package engine
 
 import (
 	"cmp"
 	"context"
 	"errors"
-	"io"
 
+	"github.com/hutch/hutch/runtime/internal/admission"
 	"github.com/hutch/hutch/runtime/internal/audit"
+	"github.com/hutch/hutch/runtime/internal/judge"
+	"github.com/hutch/hutch/runtime/internal/runner"
 	"github.com/hutch/hutch/runtime/internal/stdin"
 	"github.com/hutch/hutch/runtime/job"
-	"github.com/hutch/hutch/seccomp"
 )
 
-// Options are the operator's. The type of the same name in package sandbox explains them.
-type Options struct {
-	Home           string
-	Policy         string
-	AuditLog       string
-	Clamd          string
-	Out, Patch     string
-	AllowMissing   []string
-	AllowPaths     []string
-	RestrictPaths  bool
-	Stdin          io.Reader
-	Stdout, Stderr io.Writer
+// A provider has sandboxes of one kind: cold, cloned from a template, or a session's.
+type provider interface {
+	admit(job.Job, job.Options) (*admission.Admitted, error)
+	// lend calls use with a source of sandboxes for the job, and again if that broke before anything had run.
+	lend(ctx context.Context, a *admission.Admitted, use work) (runner.Report, error)
 }
 
-// Run runs a job in a cold sandbox.
-func Run(ctx context.Context, j job.Job, options Options) (job.Result, error) {
-	return audited(ctx, j, options, admitProgram, runCold)
-}
+type work func(runner.Source) (runner.Report, error)
 
-// Learn runs a job under the default profile, and also returns the part of that profile which its run step used.
-func Learn(ctx context.Context, j job.Job, options Options) (job.Result, *seccomp.Profile, error) {
-	var learned []*seccomp.Profile
-	j.Seccomp = "default"
-	result, err := audited(ctx, j, options, admitProgram, func(ctx context.Context, o *order, result *job.Result) error {
-		o.learned = &learned
-		return runCold(ctx, o, result)
-	})
-	if err != nil || len(learned) == 0 {
-		return result, nil, err
-	}
-	profile, err := seccomp.Merge(learned...)
-	return result, profile, err
-}
-
-func runCold(ctx context.Context, o *order, result *job.Result) error {
-	if len(o.Cases) > 0 {
-		templates := &Templates{NoFork: true}
-		return closeAfter(templates, result, templates.run(ctx, o, result))
-	}
-	s, err := openCold(ctx, o, nil)
-	if err != nil {
-		return err
-	}
-	return closeAfter(s, result, s.perform(ctx, o, result))
-}
-
-// closeAfter never turns a job's result into an error: what could not be cleared up now, the next command clears.
-func closeAfter(closer io.Closer, result *job.Result, err error) error {
-	if failure := closer.Close(); failure != nil {
-		result.Warnings = append(result.Warnings, "the sandbox was not wholly removed: "+failure.Error())
-	}
-	return err
-}
-
-// audited admits a job, has work fill in its Result, and writes its line in the audit log, whatever became of it.
-func audited(ctx context.Context, j job.Job, options Options, admit func(job.Job, Options) (*order, error), work func(context.Context, *order, *job.Result) error) (job.Result, error) {
+// run is the way of a job. Whatever becomes of it, it gets a Result and a line in the audit log.
+func run(ctx context.Context, from provider, j job.Job, options job.Options) (job.Result, error) {
 	ctx, input, release := stdin.Guard(ctx, options.Stdin)
 	defer release()
 	options.Stdin = input
 	if err := audit.Check(options.AuditLog); err != nil {
-		return job.ErrorResult(j, err), err
+		return resultOf(j, runner.Report{}, err)
 	}
-	result := job.NewResult(j.ID, job.OK)
-	result.SessionID = j.SessionID
-	o, err := admit(j, options)
-	if err == nil {
-		j, err = o.Job, work(ctx, o, &result)
+	admitted, err := admission.RequireProgram(from.admit(j, options))
+	if err != nil {
+		return conclude(j, runner.Report{}, err, options.AuditLog)
 	}
-	if result.Status == job.Cancelled || errors.Is(err, context.Canceled) {
+	report, err := from.lend(ctx, admitted, func(source runner.Source) (runner.Report, error) {
+		if len(admitted.Cases) > 0 {
+			return judge.Run(ctx, source, admitted)
+		}
+		sandbox, err := source.Open(admitted, nil)
+		if err != nil {
+			return runner.Report{}, err
+		}
+		report, err := sandbox.Run(ctx, admitted) // inputs, setup, compile, run, collect
+		return report, errors.Join(err, source.Release(sandbox))
+	})
+	if report.Status == job.Cancelled || errors.Is(err, context.Canceled) {
 		err = cmp.Or(stdin.Failure(ctx), err)
 	}
-	if err != nil {
-		err = recordError(&result, err)
-	}
-	if failure := audit.Append(options.AuditLog, j, result); failure != nil && err == nil {
-		err = recordError(&result, failure)
-	}
-	return result, err
+	return conclude(admitted.Job, report, err, options.AuditLog)
 }
 
-// recordError keeps whatever the program printed. It returns nil for a cancellation, which is no error of hutch's.
-func recordError(result *job.Result, err error) error {
-	failure := job.ErrorResult(job.Job{}, err)
-	result.Status, result.Success, result.ExitCode = failure.Status, false, failure.ExitCode
-	result.Reason, result.Message, result.Signal = failure.Reason, failure.Message, ""
-	if failure.Status == job.Cancelled {
-		return nil
+// conclude returns a job's Result, once the audit log has it.
+func conclude(j job.Job, report runner.Report, failure error, auditLog string) (job.Result, error) {
+	result, err := resultOf(j, report, failure)
+	if unlogged := audit.Append(auditLog, j, result); unlogged != nil && err == nil {
+		return resultOf(j, report, unlogged)
 	}
-	return err
+	return result, err
 }

@@ -5,28 +5,27 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/hutch/hutch/internal/profilename"
 	"github.com/hutch/hutch/runtime/job"
 )
 
 // CheckPaths refuses a Job that names a host path outside the allowed folders. It returns the Job with the links in
 // its host paths resolved, and that is the one to run.
 func CheckPaths(j job.Job, allowed []string) (job.Job, error) {
+	named := j.HostPaths()
+	if len(named) == 0 {
+		return j, nil
+	}
 	resolved := resolveHostPaths(j)
-	named := sources(j)
-	if isProfileFile(j.Seccomp) {
-		named = append(named, j.Seccomp)
-	}
-	if len(named) > 0 {
-		allowed = anchored(allowed, allowed)
-	}
+	allowed = anchored(allowed, allowed)
 	for _, path := range named {
 		if !within(path, allowed) {
 			return j, job.Invalid("path_not_allowed", "the host path %q is outside every --allow-path: the operator can allow it with --allow-path DIR", path)
 		}
 	}
-	for _, path := range append(sources(resolved), resolved.Seccomp) {
+	for _, path := range resolved.HostPaths() {
 		// A link may have been swapped between the two looks.
-		if filepath.IsAbs(path) && !below(path, allowed) {
+		if !below(path, allowed) {
 			return j, job.Invalid("path_not_allowed", "a host path changed while it was checked: try again")
 		}
 	}
@@ -40,7 +39,8 @@ func (p *Policy) checkHostPaths(j job.Job) error {
 	if !p.LimitsPaths() {
 		return nil
 	}
-	for _, path := range sources(j) {
+	j.Seccomp = "" // checkProfile decides on that.
+	for _, path := range j.HostPaths() {
 		if err := p.checkReadable(path); err != nil {
 			return err
 		}
@@ -63,48 +63,24 @@ func (p *Policy) checkReadable(path string) error {
 // checkProfile goes by the list of profiles. Without one, a profile's file is a host path like any other.
 func (p *Policy) checkProfile(profile string) error {
 	switch {
-	case !isProfileFile(profile):
+	case !profilename.IsFile(profile):
 		return listed("seccomp profile", profile, p.Seccomp)
 	case p.Seccomp == nil:
 		return p.checkReadable(profile)
-	case !within(profile, slices.DeleteFunc(slices.Clone(p.Seccomp), func(name string) bool { return !isProfileFile(name) })):
+	case !within(profile, slices.DeleteFunc(slices.Clone(p.Seccomp), func(name string) bool { return !profilename.IsFile(name) })):
 		return notAllowed("seccomp profile", profile, p.Seccomp)
 	}
 	return nil
 }
 
-func isProfileFile(profile string) bool {
-	return profile != "" && profile != "default" && profile != "strict"
-}
-
-func sources(j job.Job) []string {
-	var paths []string
-	for _, input := range j.Files {
-		if input.Source != "" {
-			paths = append(paths, input.Source)
-		}
-	}
-	for _, mount := range j.Mounts {
-		paths = append(paths, mount.Source)
-	}
-	return paths
-}
-
 func resolveHostPaths(j job.Job) job.Job {
-	j.Files, j.Mounts = slices.Clone(j.Files), ResolveMounts(j.Mounts)
+	j.Files = slices.Clone(j.Files)
 	for i, input := range j.Files {
-		if input.Source == "" {
-			continue
-		}
-		if input.Path == "" {
+		if input.Source != "" && input.Path == "" {
 			j.Files[i].Path = filepath.Base(input.Source) // the name of the link, not of its target
 		}
-		j.Files[i].Source = resolve(input.Source)
 	}
-	if isProfileFile(j.Seccomp) {
-		j.Seccomp = resolve(j.Seccomp)
-	}
-	return j
+	return j.WithHostPaths(resolve)
 }
 
 // ResolveMounts returns the mounts with sources that are absolute and have no links.

@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/hutch/hutch/internal/profilename"
 	"github.com/hutch/hutch/internal/strictjson"
 	"github.com/hutch/hutch/runtime/job"
 )
@@ -114,7 +115,7 @@ func (p *Policy) validate() error {
 	}
 	paths := slices.Concat(p.Paths, p.WritablePaths)
 	for _, profile := range p.Seccomp {
-		if isProfileFile(profile) {
+		if profilename.IsFile(profile) {
 			paths = append(paths, profile)
 		}
 	}

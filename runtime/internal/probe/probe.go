@@ -8,6 +8,7 @@ import (
 	"os"
 	"slices"
 
+	"github.com/hutch/hutch/runtime/internal/admission"
 	"github.com/hutch/hutch/runtime/internal/engine"
 	"github.com/hutch/hutch/runtime/job"
 )
@@ -37,7 +38,7 @@ type examination struct {
 
 type prober struct {
 	ctx     context.Context
-	options engine.Options
+	options job.Options
 	// name is that of the examination under way.
 	name string
 	// binarySize is the size of this program, which each job gets as an input.
@@ -45,9 +46,9 @@ type prober struct {
 }
 
 // Run examines the host. Jobs are tried only if it has all that they need to start.
-func Run(ctx context.Context, options engine.Options) ([]Check, error) {
+func Run(ctx context.Context, options job.Options) ([]Check, error) {
 	binary, err := os.Stat(ownBinary)
-	if err = errors.Join(err, engine.CheckWaivers(options.AllowMissing)); err != nil {
+	if err = errors.Join(err, admission.CheckWaivers(options.AllowMissing)); err != nil {
 		return nil, err
 	}
 	p := &prober{ctx: ctx, options: options, binarySize: job.Size(binary.Size())}
@@ -82,14 +83,14 @@ func (p *prober) examine(e examination) Check {
 
 // run runs a trial of inside.go. Every protection may be missing but the one that is examined, so that each fails alone.
 func (p *prober) run(limits job.Limits, trial ...string) (job.Result, error) {
-	waived := slices.DeleteFunc(engine.Waivable(), func(name string) bool { return name == p.name || name == "disk" && p.name == largeDisk })
+	waived := slices.DeleteFunc(admission.Waivable(), func(name string) bool { return name == p.name || name == "disk" && p.name == largeDisk })
 	return engine.RunBare(p.ctx, job.Job{
 		Command: append([]string{binaryInside, trialArgument}, trial...),
 		Files:   []job.Input{{Path: binaryInside, Source: ownBinary, Mode: "0755"}},
 		Env:     map[string]string{"GOMAXPROCS": "1"},
 		Limits:  limits,
 		Collect: job.Collect{Paths: []string{}},
-	}, engine.Options{Home: p.options.Home, AllowMissing: waived})
+	}, job.Options{Home: p.options.Home, AllowMissing: waived})
 }
 
 // notHeld is the error for a job that was not stopped as it should have been.

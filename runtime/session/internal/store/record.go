@@ -29,9 +29,9 @@ type Record struct {
 	Idle   job.Duration `json:"idle,omitempty"`
 	UsedAt time.Time    `json:"-"`
 	// Job has its defaults filled in but for Collect, and no inputs or setup.
-	Job         job.Job    `json:"job"`
-	ImageDigest string     `json:"image_digest"`
-	Rules       wire.Rules `json:"rules,omitzero"`
+	Job         job.Job     `json:"job"`
+	ImageDigest string      `json:"image_digest"`
+	Rules       job.Options `json:"rules,omitzero"`
 
 	// PID and Protocol are those of the supervisor that last ran.
 	PID      int `json:"pid"`

@@ -165,7 +165,7 @@ type outputStream struct {
 	kind wire.Kind
 }
 
-// Drain makes the stream an [engine.Drainer].
+// Drain makes the stream an [process.Drainer].
 func (s outputStream) Drain() { s.stopWaiting() }
 
 func (s outputStream) Write(data []byte) (int, error) {

@@ -28,7 +28,7 @@ func (s *supervisor) get(c *client, request wire.Request) (reply wire.Reply, err
 	j := s.current().Job.WithDefaults()
 	// Hard links let a small disk hold a great many copies of one file.
 	budget := int64(max(j.Limits.Disk, j.Collect.MaxTotalSize))
-	err = s.reach(c, request.Path, (*engine.Sandbox).Salvage, func(root *os.File, inside string) (err error) {
+	err = s.reach(c, request.Path, (*engine.Session).Salvage, func(root *os.File, inside string) (err error) {
 		reply.Warnings, err = copyout.Copy(c.ctx, root, inside, request.Target, budget, s.scanner(c, request))
 		return err
 	})
@@ -41,7 +41,7 @@ func (s *supervisor) read(c *client, request wire.Request) (reply wire.Reply, er
 		return reply, err
 	}
 	var file *os.File
-	err = s.reach(c, request.Path, (*engine.Sandbox).Frozen, func(root *os.File, inside string) (err error) {
+	err = s.reach(c, request.Path, (*engine.Session).Frozen, func(root *os.File, inside string) (err error) {
 		reply.Warnings = s.warnings
 		if file, reply.Size, err = copyout.Open(root, inside); err != nil {
 			return err
@@ -104,7 +104,7 @@ func (s *supervisor) scanner(c *client, request wire.Request) func(*os.File) err
 }
 
 // reach calls use with the root of the sandbox's files and an absolute path, while nothing runs.
-func (s *supervisor) reach(c *client, name string, still func(*engine.Sandbox, func(*os.File) error) error, use func(root *os.File, inside string) error) error {
+func (s *supervisor) reach(c *client, name string, frozen func(*engine.Session, func(*os.File) error) error, use func(root *os.File, inside string) error) error {
 	j := s.current().Job
 	if !path.IsAbs(name) {
 		name = j.Workdir + "/" + name
@@ -122,5 +122,5 @@ func (s *supervisor) reach(c *client, name string, still func(*engine.Sandbox, f
 	if err != nil {
 		return err
 	}
-	return still(sandbox, func(root *os.File) error { return use(root, name) })
+	return frozen(sandbox, func(root *os.File) error { return use(root, name) })
 }

@@ -16,52 +16,43 @@ import (
 )
 
 // options are the request's settings, and the creator's where the request has none.
-func (s *supervisor) options(request wire.Request) engine.Options {
-	asked, kept := request.Rules, s.current().Rules
-	options := engine.Options{
-		Home: s.folder.Home, Out: request.Out, Patch: request.Patch,
-		Policy: cmp.Or(asked.Policy, kept.Policy), AuditLog: cmp.Or(asked.AuditLog, kept.AuditLog), Clamd: cmp.Or(asked.Clamd, kept.Clamd),
-		AllowMissing: slices.Concat(asked.AllowMissing, kept.AllowMissing),
-		AllowPaths:   asked.AllowPaths, RestrictPaths: asked.RestrictPaths,
-	}
-	if !asked.RestrictPaths {
+func (s *supervisor) options(request wire.Request) job.Options {
+	options, kept := request.Rules, s.current().Rules
+	options.Home, options.Out, options.Patch = s.folder.Home, request.Out, request.Patch
+	options.Policy, options.AuditLog, options.Clamd = cmp.Or(options.Policy, kept.Policy), cmp.Or(options.AuditLog, kept.AuditLog), cmp.Or(options.Clamd, kept.Clamd)
+	if options.AllowMissing = slices.Concat(options.AllowMissing, kept.AllowMissing); !options.RestrictPaths {
 		options.AllowPaths, options.RestrictPaths = kept.AllowPaths, kept.RestrictPaths
 	}
 	return options
 }
 
-func (s *supervisor) keep() *engine.Keep {
-	return &engine.Keep{Dir: s.folder.Path("files"), Logs: s.output}
+func (s *supervisor) storage() engine.Storage {
+	return engine.Storage{Dir: s.folder.Path("files"), Logs: s.output}
 }
 
 func (s *supervisor) create(c *client, request wire.Request) (reply wire.Reply, err error) {
 	if !s.current().CreatedAt.IsZero() {
 		return reply, errors.New("the session exists already")
 	}
-	options, keep := s.options(request), s.keep()
-	if err := os.Mkdir(keep.Dir, 0o700); err != nil {
+	options, storage := s.options(request), s.storage()
+	if err := os.Mkdir(storage.Dir, 0o700); err != nil {
 		return reply, err
 	}
 	j := request.Job
 	// A source is opened again at each restart, by when a job may have put a link in its way.
 	j.SessionID, j.Mounts = s.folder.ID, policy.ResolveMounts(j.Mounts)
-	sandbox, result, err := engine.Start(c.ctx, j, options, keep)
+	sandbox, result, err := engine.Start(c.ctx, j, options, storage)
 	if s.sandbox = sandbox; sandbox == nil {
 		return wire.Reply{Result: &result}, err
-	}
-	if j, err = engine.Admit(j, options); err != nil {
-		return reply, err
 	}
 	if err := c.ctx.Err(); err != nil {
 		return reply, err // Nobody would learn the id.
 	}
-	// The default paths to collect follow each step's own workdir.
-	j.ID, j.Files, j.Setup, j.Collect = nil, nil, nil, request.Job.Collect
 	now := time.Now().UTC().Truncate(time.Millisecond)
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
 	err = s.save(store.Record{
-		CreatedAt: now, ExpiresAt: after(now, request.TTL), Idle: request.Idle, Job: j, ImageDigest: result.Isolation.ImageDigest, Rules: request.Rules,
+		CreatedAt: now, ExpiresAt: after(now, request.TTL), Idle: request.Idle, Job: sandbox.Defaults(), ImageDigest: result.Isolation.ImageDigest, Rules: request.Rules,
 		PID: os.Getpid(), Protocol: wire.Version,
 	})
 	if err != nil {
@@ -71,7 +62,7 @@ func (s *supervisor) create(c *client, request wire.Request) (reply wire.Reply, 
 }
 
 // running returns the sandbox, which it starts again on the session's files if there is none. The caller has the turn.
-func (s *supervisor) running(ctx context.Context) (*engine.Sandbox, error) {
+func (s *supervisor) running(ctx context.Context) (*engine.Session, error) {
 	if s.sandbox != nil {
 		select {
 		case <-s.sandbox.Gone():
@@ -83,11 +74,11 @@ func (s *supervisor) running(ctx context.Context) (*engine.Sandbox, error) {
 		_ = s.sandbox.Close() // What it cannot clear, Start sweeps up or reports.
 		s.sandbox, s.stateLost = nil, true
 	}
-	record, keep := s.current(), s.keep()
-	keep.Resume, keep.ImageDigest = true, record.ImageDigest
+	record, storage := s.current(), s.storage()
+	storage.Resume, storage.ImageDigest = true, record.ImageDigest
 	// The session was admitted when it was made, and each request brings its own check.
-	options := engine.Options{Home: s.folder.Home, AllowMissing: record.Rules.AllowMissing}
-	sandbox, result, err := engine.Start(ctx, record.Job, options, keep)
+	options := job.Options{Home: s.folder.Home, AllowMissing: record.Rules.AllowMissing}
+	sandbox, result, err := engine.Start(ctx, record.Job, options, storage)
 	if sandbox == nil {
 		return nil, cmp.Or(err, ctx.Err(), errors.New(result.Message))
 	}

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/hutch/hutch/runtime/internal/engine"
+	"github.com/hutch/hutch/runtime/internal/instance"
 	"github.com/hutch/hutch/runtime/session/internal/store"
 	"github.com/hutch/hutch/runtime/session/internal/wire"
 )
@@ -40,7 +41,7 @@ type supervisor struct {
 
 	// turn is held while sandbox, stateLost or the sandbox's files are used. Those who wait get it in order.
 	turn      chan struct{}
-	sandbox   *engine.Sandbox
+	sandbox   *engine.Session
 	stateLost bool
 	// warnings are from a restart, and go with each answer up to that of the next step.
 	warnings []string
@@ -136,7 +137,7 @@ func (s *supervisor) clearUp() error {
 	if s.sandbox != nil {
 		failures = append(failures, s.sandbox.Close())
 	} else {
-		failures = append(failures, engine.Sweep(s.folder.Home)) // An earlier supervisor's sandbox may remain.
+		failures = append(failures, instance.Sweep(s.folder.Home)) // An earlier supervisor's sandbox may remain.
 	}
 	if !errors.Is(cause, errStopped) {
 		failures = append(failures, s.folder.Delete())

@@ -35,7 +35,7 @@ type Request struct {
 	Version int          `json:"version"`
 	Op      Op           `json:"op"`
 	Job     job.Job      `json:"job,omitzero"`
-	Rules   Rules        `json:"rules,omitzero"`
+	Rules   job.Options  `json:"rules,omitzero"`
 	Streams Streams      `json:"streams,omitzero"`
 	Out     string       `json:"out,omitempty"`
 	Patch   string       `json:"patch,omitempty"`
@@ -44,16 +44,6 @@ type Request struct {
 	Path    string       `json:"path,omitempty"`
 	Target  string       `json:"target,omitempty"`
 	Limit   *int64       `json:"limit,omitempty"`
-}
-
-// Rules are the operator's settings that a session remembers. Their paths are absolute.
-type Rules struct {
-	Policy        string   `json:"policy,omitempty"`
-	AuditLog      string   `json:"audit_log,omitempty"`
-	Clamd         string   `json:"clamd,omitempty"`
-	AllowMissing  []string `json:"allow_missing,omitempty"`
-	AllowPaths    []string `json:"allow_paths,omitempty"`
-	RestrictPaths bool     `json:"restrict_paths,omitempty"`
 }
 
 // Streams says which of a step's streams the client takes part in.

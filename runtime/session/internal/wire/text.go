@@ -2,10 +2,11 @@ package wire
 
 import (
 	"encoding/base64"
-	"slices"
+	"reflect"
 	"strings"
 	"unicode/utf8"
 
+	"github.com/hutch/hutch/internal/fields"
 	"github.com/hutch/hutch/runtime/job"
 )
 
@@ -41,29 +42,8 @@ func (r Request) rewrite(change func(string) string) Request {
 	return r
 }
 
-// rewriteJob leaves the caller's lists and maps as they are.
 func rewriteJob(j job.Job, change func(string) string) job.Job {
-	rewriteEach(change, &j.Code, &j.Filename, &j.Stdin, &j.Workdir, &j.Seccomp)
-	for _, list := range []*[]string{&j.Command, &j.Args, &j.Setup, &j.Collect.Paths, &j.Collect.Exclude} {
-		*list = slices.Clone(*list)
-		for i := range *list {
-			rewriteEach(change, &(*list)[i])
-		}
-	}
-	j.Files, j.Mounts = slices.Clone(j.Files), slices.Clone(j.Mounts)
-	for i := range j.Files {
-		rewriteEach(change, &j.Files[i].Path, &j.Files[i].Source, &j.Files[i].Content)
-	}
-	for i := range j.Mounts {
-		rewriteEach(change, &j.Mounts[i].Path, &j.Mounts[i].Source)
-	}
-	if env := j.Env; env != nil {
-		j.Env = make(map[string]string, len(env))
-		for name, value := range env {
-			j.Env[change(name)] = change(value)
-		}
-	}
-	return j
+	return fields.RewriteText(j, func(_ reflect.StructTag, text string) string { return change(text) })
 }
 
 func rewriteEach(change func(string) string, texts ...*string) {

@@ -1,0 +1,192 @@
+// Package admission turns a Job, the operator's options and a session's defaults into a checked value that nothing
+// changes afterwards. It runs nothing, and needs no privilege.
+package admission
+
+import (
+	"cmp"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/hutch/hutch/images/languages"
+	"github.com/hutch/hutch/internal/host"
+	"github.com/hutch/hutch/internal/profilename"
+	"github.com/hutch/hutch/internal/suggest"
+	"github.com/hutch/hutch/runtime/internal/cgroup"
+	"github.com/hutch/hutch/runtime/internal/collect"
+	"github.com/hutch/hutch/runtime/internal/container"
+	"github.com/hutch/hutch/runtime/internal/instance"
+	"github.com/hutch/hutch/runtime/internal/policy"
+	"github.com/hutch/hutch/runtime/job"
+	"github.com/hutch/hutch/seccomp"
+)
+
+// A compiler gets at least this much, so that a tight limit on the program is not one on its compiler too.
+const (
+	compileMemory job.Size = 512 << 20
+	compilePids            = 256
+)
+
+// Admitted is a Job that was checked, with its defaults, and with what it names looked up.
+type Admitted struct {
+	job.Job
+	// Options has its Home filled in.
+	Options job.Options
+	Sandbox instance.Spec
+	// Lang is nil for a command.
+	Lang    *languages.Language
+	Profile *seccomp.Profile
+	// UID is also the gid.
+	UID           int
+	CompileLimits cgroup.Limits
+	IsStep        bool
+	IsCell        bool
+	// Forkable means that nothing in the Job keeps a fork of a started Python from behaving as a new one.
+	Forkable bool
+	// Learn has the program's filter record what it uses.
+	Learn bool
+}
+
+// Admit checks a Job that has a sandbox to itself, or that opens a session.
+func Admit(j job.Job, options job.Options) (*Admitted, error) { return admit(j, options, nil) }
+
+// RequireProgram refuses a Job that has nothing to run.
+func RequireProgram(a *Admitted, err error) (*Admitted, error) {
+	if err == nil && a.Lang == nil && len(a.Command) == 0 {
+		return nil, job.Invalid("no_program", "the job has nothing to run: give it code and a language, or a command")
+	}
+	return a, err
+}
+
+// Bare is for a job of hutch's own, which has no image and is under no policy.
+func Bare(j job.Job, options job.Options) (_ *Admitted, err error) {
+	a := &Admitted{Job: j.WithDefaults(), Options: options}
+	if a.Options.Home, err = host.Home(options.Home); err == nil {
+		a.Profile, err = seccomp.Load(a.Seccomp, "")
+	}
+	a.derive(false)
+	return a, err
+}
+
+// admit checks a step together with what it inherits, since its operator may not be the one who made the session.
+func admit(j job.Job, options job.Options, session *Session) (_ *Admitted, err error) {
+	if err := cmp.Or(j.Validate(), CheckWaivers(options.AllowMissing), collect.Check(options.Clamd, options.Out, options.Patch)); err != nil {
+		return nil, err
+	}
+	if options.Home, err = host.Home(options.Home); err != nil {
+		return nil, err
+	}
+	rules, err := policy.Load(options.Policy)
+	if err == nil && options.RestrictPaths {
+		j, err = policy.CheckPaths(j, options.AllowPaths)
+	}
+	if err == nil && session != nil {
+		j, err = session.inherit(j)
+	}
+	if err != nil {
+		return nil, err
+	}
+	a := &Admitted{Job: rules.Fit(j).WithDefaults(), Options: options, IsStep: session != nil}
+	if err := a.findLanguage(); err != nil {
+		return nil, err
+	}
+	if err := cmp.Or(rules.Check(a.Job), a.checkPlaces()); err != nil {
+		return nil, err
+	}
+	if session != nil && profilename.IsFile(session.Job.Seccomp) {
+		a.Profile = session.Profile // Its file may have changed since.
+	} else if a.Profile, err = seccomp.Load(a.Seccomp, a.Language); err != nil {
+		return nil, job.Invalid("bad_profile", "%v", err)
+	}
+	a.CompileLimits = compileLimits(a.Limits, rules)
+	a.derive(options.RestrictPaths || rules.LimitsPaths())
+	return a, nil
+}
+
+// derive fills in what follows from the rest. Paths that were checked must have no links when they are opened.
+func (a *Admitted) derive(pathsChecked bool) {
+	if a.User != "root" {
+		a.UID = instance.UserID
+	}
+	if a.IsCell = a.SessionID != "" && a.Lang != nil && a.Lang.HasCells(); a.Cell != nil {
+		a.IsCell = *a.Cell
+	}
+	a.Forkable = isForkable(a.Job)
+	a.Sandbox = instance.Spec{
+		Home: a.Options.Home, Image: a.Image, AllowMissing: a.Options.AllowMissing,
+		Limits: cgroup.Limits{Memory: int64(a.Limits.Memory), CPUs: a.Limits.CPUs, Pids: a.Limits.Pids}, Disk: int64(a.Limits.Disk),
+		Mounts: a.Mounts, MountOwner: a.UID, NoSymlinks: pathsChecked, AllowHosts: a.AllowHosts, SharedLimits: len(a.Setup) > 0,
+	}
+}
+
+func compileLimits(l job.Limits, rules *policy.Policy) cgroup.Limits {
+	limits := cgroup.Limits{Memory: int64(max(l.Memory, compileMemory)), CPUs: l.CPUs, Pids: max(l.Pids, compilePids)}
+	if rules != nil {
+		limits.Memory = min(limits.Memory, cmp.Or(int64(rules.Limits.Memory), limits.Memory))
+		limits.Pids = min(limits.Pids, cmp.Or(rules.Limits.Pids, limits.Pids))
+	}
+	return limits
+}
+
+// MostMemory is the largest limit of any of the job's phases.
+func (a *Admitted) MostMemory() int64 {
+	if a.Lang != nil && len(a.Lang.Compile) > 0 {
+		return a.CompileLimits.Memory
+	}
+	return int64(a.Limits.Memory)
+}
+
+// findLanguage also settles the image. Beside a command, a language only chooses that.
+func (a *Admitted) findLanguage() error {
+	if a.Language == "" && a.Code == "" && a.Filename == "" {
+		a.Image = cmp.Or(a.Image, "base")
+		return nil
+	}
+	table, err := languages.Load(a.Options.Home)
+	if err != nil {
+		return err
+	}
+	var language *languages.Language
+	if a.Language != "" {
+		language, err = table.Find(a.Language)
+	} else {
+		language, err = table.Detect(a.Filename, a.Code)
+	}
+	if err != nil {
+		return job.Invalid("unknown_language", "%v", err)
+	}
+	a.Language, a.Image = language.Name, cmp.Or(a.Image, language.Image)
+	if len(a.Command) == 0 {
+		a.Lang = language
+	}
+	return nil
+}
+
+func (a *Admitted) checkPlaces() error {
+	for _, mount := range a.Mounts {
+		if path := filepath.Clean(mount.Path); path == "/" || container.Reserved(path) {
+			return job.Invalid("bad_mount", "a mount cannot cover %.200q, which is the sandbox's own: choose another path", path)
+		}
+	}
+	if container.Reserved(a.Workdir) {
+		return job.Invalid("bad_field", "workdir: %.200q is on a file system of the sandbox's own: choose another folder", a.Workdir)
+	}
+	if a.Lang == nil && a.AllowedImports != nil && len(a.Command) > 0 {
+		return job.Invalid("conflict", "allowed_imports cannot be checked for a command: give the program as code")
+	}
+	return nil
+}
+
+// Waivable returns the protections that an operator may let a job run without.
+func Waivable() []string { return []string{"memory", "swap", "cpus", "pids", "disk"} }
+
+// CheckWaivers returns an error for a name that is not among the Waivable.
+func CheckWaivers(names []string) error {
+	waivable := Waivable()
+	for _, name := range names {
+		if !slices.Contains(waivable, name) {
+			return job.Invalid("bad_usage", "--allow-missing takes %s, not %.40q: did you mean %q?", strings.Join(waivable, ", "), name, suggest.Nearest(name, waivable))
+		}
+	}
+	return nil
+}

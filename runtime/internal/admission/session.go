@@ -1,0 +1,66 @@
+package admission
+
+import (
+	"cmp"
+	"maps"
+	"reflect"
+	"slices"
+	"strings"
+
+	"github.com/hutch/hutch/runtime/internal/policy"
+	"github.com/hutch/hutch/runtime/job"
+	"github.com/hutch/hutch/seccomp"
+)
+
+// Session is what steps inherit.
+type Session struct {
+	// Job has its defaults filled in but for Collect, whose paths follow each step's own workdir.
+	Job     job.Job
+	Profile *seccomp.Profile
+}
+
+// Admit checks a step.
+func (s Session) Admit(j job.Job, options job.Options) (*Admitted, error) {
+	return admit(j, options, &s)
+}
+
+func (s Session) inherit(j job.Job) (job.Job, error) {
+	if len(j.Mounts) > 0 && slices.Equal(policy.ResolveMounts(j.Mounts), policy.ResolveMounts(s.Job.Mounts)) {
+		j.Mounts = nil
+	}
+	if len(j.Command) == 0 {
+		if j.Filename == "" {
+			j.Language = cmp.Or(j.Language, s.Job.Language)
+		}
+		if j.AllowedImports == nil {
+			j.AllowedImports = s.Job.AllowedImports
+		}
+	}
+	env := map[string]string{}
+	maps.Copy(env, s.Job.Env)
+	maps.Copy(env, j.Env)
+	j.Env = env
+	err := inheritFields(reflect.ValueOf(&j).Elem(), reflect.ValueOf(s.Job), "", "")
+	return j, err
+}
+
+// inheritFields goes by the tag "session". That of a struct holds for its fields that have none.
+func inheritFields(step, session reflect.Value, prefix, outer string) error {
+	for i := range step.NumField() {
+		own, inherited, tag := step.Field(i), session.Field(i), step.Type().Field(i).Tag
+		rule := cmp.Or(tag.Get("session"), outer)
+		name, _, _ := strings.Cut(tag.Get("json"), ",")
+		switch {
+		case rule == "":
+		case own.Kind() == reflect.Struct:
+			if err := inheritFields(own, inherited, prefix+name+".", rule); err != nil {
+				return err
+			}
+		case own.IsZero(), rule == "fixed" && own.Kind() == reflect.Slice && own.Len() == 0:
+			own.Set(inherited)
+		case rule == "fixed" && !reflect.DeepEqual(own.Interface(), inherited.Interface()):
+			return job.Invalid("session_fixed", "%s was fixed when the session was created: leave it out of the step, or create another session", prefix+name)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,144 @@
+package cell
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/hutch/hutch/runtime/internal/container"
+	"github.com/hutch/hutch/runtime/internal/process"
+)
+
+// reopenInterval is how long a cell's open of /dev/stdin may wait once the input has ended.
+const reopenInterval = 20 * time.Millisecond
+
+// files are one cell's code and streams, in the folder that the sandbox can only read. Each cell has FIFOs of its
+// own, so that what an earlier one left running prints to the logs, and not into this one.
+type files struct {
+	dir     *os.File
+	names   []string
+	request Request
+
+	outputs process.Outputs
+	// writers keep the outputs from ending before the interpreter has opened them.
+	writers []*os.File
+
+	input io.Reader
+	stdin *os.File
+	ended chan struct{}
+}
+
+func newFiles(dir *os.File, number int, c Cell) (_ *files, err error) {
+	f := &files{dir: dir, request: c.Request, input: c.Streams.Stdin, ended: make(chan struct{})}
+	defer func() {
+		if err != nil {
+			f.close()
+			err = fmt.Errorf("make a cell's files: %w", err)
+		}
+	}()
+	name := fmt.Sprint("cell-", number)
+	if f.request.Code, err = f.addCode(name, c.Code); err != nil {
+		return nil, err
+	}
+	if f.request.Stdin = os.DevNull; f.input != nil {
+		if f.request.Stdin, f.stdin, err = f.addFIFO(name+".stdin", unix.O_RDWR); err != nil {
+			return nil, err
+		}
+	}
+	var stdout, stderr *os.File
+	f.request.Stdout, stdout, err = f.addOutput(name + ".stdout")
+	if f.request.Stderr = f.request.Stdout; err == nil && !c.Streams.Merge {
+		f.request.Stderr, stderr, err = f.addOutput(name + ".stderr")
+	}
+	if err != nil {
+		process.CloseAll([]*os.File{stdout, stderr})
+		return nil, err
+	}
+	f.outputs = process.Drain(c.Streams, stdout, stderr)
+	return f, nil
+}
+
+// addOutput's pipe may come with an error.
+func (f *files) addOutput(name string) (inside string, pipe *os.File, err error) {
+	if inside, pipe, err = f.addFIFO(name, unix.O_RDONLY); err != nil {
+		return "", nil, err
+	}
+	writer, err := f.open(name, unix.O_WRONLY)
+	f.writers = append(f.writers, writer)
+	return inside, pipe, err
+}
+
+func (f *files) open(name string, flags int) (*os.File, error) {
+	fd, err := unix.Openat(int(f.dir.Fd()), name, flags|unix.O_CLOEXEC|unix.O_NOFOLLOW, 0o600)
+	if err != nil {
+		return nil, &os.PathError{Op: "open", Path: name, Err: err}
+	}
+	return os.NewFile(uintptr(fd), name), nil
+}
+
+func (f *files) addCode(name string, code []byte) (inside string, err error) {
+	file, err := f.open(name, unix.O_WRONLY|unix.O_CREAT|unix.O_EXCL)
+	if err != nil {
+		return "", err
+	}
+	f.names = append(f.names, name)
+	_, err = file.Write(code)
+	return path.Join(container.SharedDir, name), errors.Join(err, file.Chmod(0o444), file.Close())
+}
+
+func (f *files) addFIFO(name string, flags int) (inside string, ours *os.File, err error) {
+	if err := unix.Mkfifoat(int(f.dir.Fd()), name, 0o600); err != nil {
+		return "", nil, err
+	}
+	f.names = append(f.names, name)
+	if err := unix.Fchmodat(int(f.dir.Fd()), name, 0o666, 0); err != nil {
+		return "", nil, err
+	}
+	ours, err = f.open(name, flags|unix.O_NONBLOCK)
+	return path.Join(container.SharedDir, name), ours, err
+}
+
+// writeEnds returns descriptors 1 and 2 for an interpreter that is about to start.
+func (f *files) writeEnds() []*os.File {
+	return []*os.File{f.writers[0], f.writers[len(f.writers)-1]}
+}
+
+// feed must wait until the interpreter has opened stdin: a FIFO that no one holds loses its content.
+func (f *files) feed() {
+	if f.input == nil {
+		return
+	}
+	// This names the FIFO itself, which the folder's next cell or job cannot replace.
+	fifo, err := f.open(f.stdin.Name(), unix.O_PATH)
+	process.Feed(f.stdin, f.input)
+	if err != nil {
+		return
+	}
+	// Unlike a pipe, a FIFO makes whoever opens it again as /dev/stdin wait for a writer.
+	go func() {
+		defer fifo.Close()
+		for {
+			select {
+			case <-f.ended:
+				return
+			case <-time.After(reopenInterval):
+			}
+			if fd, err := unix.Open(fmt.Sprint("/proc/self/fd/", fifo.Fd()), unix.O_WRONLY|unix.O_NONBLOCK|unix.O_CLOEXEC, 0); err == nil {
+				unix.Close(fd)
+			}
+		}
+	}()
+}
+
+func (f *files) close() {
+	close(f.ended)
+	process.CloseAll(append(f.writers, f.stdin))
+	for _, name := range f.names {
+		_ = unix.Unlinkat(int(f.dir.Fd()), name, 0)
+	}
+}

@@ -1,0 +1,53 @@
+package engine
+
+import (
+	"cmp"
+
+	"github.com/hutch/hutch/runtime/internal/runner"
+	"github.com/hutch/hutch/runtime/internal/verdict"
+	"github.com/hutch/hutch/runtime/job"
+)
+
+// resultOf is the one place where a Result is made. A failure takes the place of the verdict, and whatever the program
+// printed stays. A cancellation is no error of hutch's, so it is not returned.
+func resultOf(j job.Job, r runner.Report, failure error) (job.Result, error) {
+	if failure != nil {
+		own := job.ErrorResult(j, failure)
+		r.Verdict = verdict.Verdict{Status: own.Status, Reason: own.Reason, Message: own.Message, ExitCode: own.ExitCode}
+		if own.Status == job.Cancelled {
+			failure = nil
+		}
+	}
+	r.Isolation.Forked = r.Forked
+	result := job.Result{
+		Version: job.ResultVersion, ID: j.ID, SessionID: j.SessionID,
+		Status: cmp.Or(r.Status, job.OK), Success: r.OK(), Reason: r.Reason, Message: r.Message, ExitCode: r.ExitCode, Signal: r.Signal,
+		Stdout: r.Stdout.Valid, StdoutBase64: r.Stdout.Exact, StdoutBytes: r.Stdout.Total,
+		Stderr: r.Stderr.Valid, StderrBase64: r.Stderr.Exact, StderrBytes: r.Stderr.Total,
+		Truncated: r.Stdout.Truncated || r.Stderr.Truncated || r.DisplaysCut != "",
+		Usage:     r.Usage, Isolation: r.Isolation, Warnings: r.Warnings,
+		Files: append([]job.File{}, r.Files...), FilesOmitted: r.FilesOmitted, Denied: append([]job.Denial{}, r.Denied...),
+		Results: r.Displays, Exception: r.Exception, StateLost: r.StateLost,
+	}
+	for _, display := range r.Displays {
+		if display.IsMainResult {
+			result.Text = &display.Text
+		}
+	}
+	if r.Cases != nil {
+		result.Cases = make([]job.Result, len(r.Cases))
+	}
+	for i, each := range r.Cases {
+		result.Cases[i], _ = resultOf(job.Job{}, each, nil) // It has no failure.
+		result.Cases[i].Passed = new(each.OK())
+	}
+	return result, failure
+}
+
+// warnOfLeftovers never turns a job's result into an error: what could not be cleared up now, the next command clears.
+func warnOfLeftovers(report runner.Report, failure error) runner.Report {
+	if failure != nil {
+		report.Warnings = append(report.Warnings, "the sandbox was not wholly removed: "+failure.Error())
+	}
+	return report
+}

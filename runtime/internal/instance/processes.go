@@ -1,0 +1,204 @@
+package instance
+
+import (
+	"cmp"
+	"errors"
+	"sync"
+
+	"github.com/hutch/hutch/runtime/internal/cgroup"
+	"github.com/hutch/hutch/runtime/internal/guest"
+	"github.com/hutch/hutch/runtime/internal/process"
+	"github.com/hutch/hutch/runtime/job"
+)
+
+// Processes are the process trees of one sandbox, of which any number may run at once. It is safe for concurrent use.
+type Processes struct {
+	sandbox *Instance
+	// shared holds the limits under Spec.SharedLimits. Otherwise it is nil, and each tree has its own.
+	shared *cgroup.Group
+
+	mutex sync.Mutex
+	// held is true for a tree that has an owner. The others are let go once they are empty.
+	held map[*process.Process]bool
+	// denied is what was refused to the trees that were let go.
+	denied []job.Denial
+	// starting counts the calls of Start that are under way, and holders those of Frozen. Each waits for the other.
+	starting, holders int
+	changed           sync.Cond
+	frozen, began     bool
+}
+
+func newProcesses(sandbox *Instance) (_ *Processes, err error) {
+	p := &Processes{sandbox: sandbox, held: map[*process.Process]bool{}}
+	if p.changed.L = &p.mutex; sandbox.Spec.SharedLimits {
+		if p.shared, err = sandbox.Base.NewGroup("shared", sandbox.Spec.Limits); err != nil {
+			return nil, err
+		}
+	}
+	return p, nil
+}
+
+// Start starts a tree, which the caller must Release. With limits, it runs under those and not the sandbox's.
+func (p *Processes) Start(spec process.Spec, limits *cgroup.Limits) (started *process.Process, err error) {
+	p.mutex.Lock()
+	for p.holders > 0 {
+		p.changed.Wait()
+	}
+	p.starting++
+	err = p.prune()
+	p.mutex.Unlock()
+	if err == nil {
+		started, err = p.start(spec, limits)
+	}
+	p.mutex.Lock()
+	defer p.mutex.Unlock()
+	if p.starting--; err == nil {
+		p.held[started], p.began = true, true
+	}
+	p.changed.Broadcast()
+	return started, err
+}
+
+func (p *Processes) start(spec process.Spec, limits *cgroup.Limits) (_ *process.Process, err error) {
+	sandbox := p.sandbox
+	place := process.Place{DiskSize: sandbox.Spec.Disk, DiskRoom: sandbox.Root.Room}
+	if limits == nil && p.shared != nil {
+		place.Group, err = p.shared.New(sandbox.Base.newName("process"), cgroup.Limits{})
+		place.Limiter = p.shared
+	} else {
+		place.Group, err = sandbox.Base.NewGroup("process", *cmp.Or(limits, &sandbox.Spec.Limits))
+		place.Limiter = place.Group
+	}
+	if err != nil {
+		return nil, err
+	}
+	if spec.Launcher == nil {
+		spec.Launcher = func(command guest.Command, _ *cgroup.Group) (*guest.Process, error) {
+			return sandbox.Guest.Spawn(command)
+		}
+	}
+	return process.Start(spec, place)
+}
+
+// Release gives up a tree. What is left of it lives on until it ends, or the sandbox does.
+func (p *Processes) Release(tree *process.Process) {
+	p.mutex.Lock()
+	defer p.mutex.Unlock()
+	if p.held[tree] {
+		p.held[tree] = false
+	}
+}
+
+// Prune lets go of the released trees that have ended. Start does that too.
+func (p *Processes) Prune() error {
+	p.mutex.Lock()
+	defer p.mutex.Unlock()
+	return p.prune()
+}
+
+func (p *Processes) prune() (err error) {
+	// Without shared limits there is only the compiler's, and it can go with the sandbox, when no job waits for that.
+	if p.shared == nil || p.frozen {
+		return nil
+	}
+	for tree, held := range p.held {
+		if !held && tree.Empty() {
+			err = errors.Join(err, tree.Close())
+			p.denied = process.MergeDenials(p.denied, tree.TakeDenials())
+			delete(p.held, tree)
+		}
+	}
+	return err
+}
+
+func (p *Processes) takeDenials() []job.Denial {
+	p.mutex.Lock()
+	defer p.mutex.Unlock()
+	denials := p.denied
+	p.denied = nil
+	for tree := range p.held {
+		denials = append(denials, tree.TakeDenials()...)
+	}
+	return denials
+}
+
+// Frozen calls use while nothing runs under the shared limits. Only then is the upper dir consistent.
+func (p *Processes) Frozen(use func() error) error {
+	if err := p.freeze(); err != nil {
+		return err
+	}
+	return errors.Join(use(), p.thaw())
+}
+
+func (p *Processes) freeze() error {
+	p.mutex.Lock()
+	defer p.mutex.Unlock()
+	for p.starting > 0 {
+		p.changed.Wait()
+	}
+	if !p.frozen && p.shared != nil && len(p.held) > 0 {
+		if err := p.shared.Freeze(); err != nil {
+			return err
+		}
+		p.frozen = true
+	}
+	p.holders++
+	return nil
+}
+
+func (p *Processes) thaw() error {
+	p.mutex.Lock()
+	defer p.mutex.Unlock()
+	p.changed.Broadcast()
+	if p.holders--; p.holders > 0 || !p.frozen {
+		return nil
+	}
+	p.frozen = false
+	return p.shared.Thaw()
+}
+
+// Idle reports whether nothing is left running under the shared limits.
+func (p *Processes) Idle() bool {
+	p.mutex.Lock()
+	defer p.mutex.Unlock()
+	for _, held := range p.held {
+		if held {
+			return false
+		}
+	}
+	return p.shared == nil || p.shared.Empty()
+}
+
+// Began reports whether anything has run.
+func (p *Processes) Began() bool {
+	p.mutex.Lock()
+	defer p.mutex.Unlock()
+	return p.began
+}
+
+// SetLimits moves the shared limits that need not be fixed.
+func (p *Processes) SetLimits(cpus float64, pids int) error { return p.shared.Update(cpus, pids) }
+
+// KillLeftovers ends what outlived its first process.
+func (p *Processes) KillLeftovers() error {
+	if p.shared == nil {
+		return nil
+	}
+	return p.shared.Kill()
+}
+
+// Close ends every tree. It does nothing to nil, or a second time.
+func (p *Processes) Close() (err error) {
+	if p == nil {
+		return nil
+	}
+	p.mutex.Lock()
+	defer p.mutex.Unlock()
+	for tree := range p.held {
+		err = errors.Join(err, tree.Close())
+	}
+	if clear(p.held); p.shared != nil {
+		err, p.shared = errors.Join(err, p.shared.Remove()), nil
+	}
+	return err
+}

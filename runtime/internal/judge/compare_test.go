@@ -1,0 +1,48 @@
+package judge
+
+import (
+	"flag"
+	"os"
+	"strings"
+	"testing"
+)
+
+func TestMain(m *testing.M) {
+	if err := flag.Set("rapid.seed", "1"); err != nil {
+		panic(err)
+	}
+	os.Exit(m.Run())
+}
+
+func TestComparisonAgreesWithOneOfWholeTexts(t *testing.T) {
+	plain := map[string]func(string) string{
+		"exact":  func(text string) string { return text },
+		"tokens": func(text string) string { return strings.Join(strings.Fields(text), " ") },
+		"trim": func(text string) string {
+			lines := strings.Split(text, "\n")
+			for i := range lines {
+				lines[i] = strings.TrimRight(lines[i], " \r")
+			}
+			return strings.TrimRight(strings.Join(lines, "\n"), "\n")
+		},
+	}
+	// Every pair of texts of up to four characters.
+	texts := []string{""}
+	for i := 0; len(texts[i]) < 4; i++ {
+		for _, character := range "ab \n" {
+			texts = append(texts, texts[i]+string(character))
+		}
+	}
+	texts = append(texts, "a\r\nb\r\n", "a        \nb", "a         b", "a\n\n\n\n\n\n\nb")
+	for mode, normal := range plain {
+		for _, expected := range texts {
+			for _, printed := range texts {
+				c := newComparison(mode, expected)
+				_, _ = c.Write([]byte(printed))
+				if c.matches() != (normal(printed) == normal(expected)) {
+					t.Fatalf("%s: %q against %q gave %v", mode, printed, expected, c.matches())
+				}
+			}
+		}
+	}
+}

@@ -1,0 +1,180 @@
+// Package process runs one process tree in a sandbox: its cgroup, its filter, its streams and its clocks. It knows
+// nothing of languages, or of the sandbox's other processes.
+package process
+
+import (
+	"errors"
+	"os"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"github.com/hutch/hutch/runtime/internal/cgroup"
+	"github.com/hutch/hutch/runtime/internal/container"
+	"github.com/hutch/hutch/runtime/internal/guest"
+	"github.com/hutch/hutch/runtime/job"
+	"github.com/hutch/hutch/seccomp"
+)
+
+const (
+	// CheckInterval is how often a running process's counters are read. No cgroup file tells of CPU time by itself.
+	CheckInterval = 100 * time.Millisecond
+	// ExitPatience bounds the wait for the guest to report a process that is known to be dead.
+	ExitPatience = 30 * time.Second
+)
+
+// A Launcher starts a command in a cgroup. Its Process may come with an error.
+type Launcher func(guest.Command, *cgroup.Group) (*guest.Process, error)
+
+// Spec says what to start.
+type Spec struct {
+	Argv    []string
+	Env     map[string]string
+	Workdir string
+	// ID is the uid and the gid.
+	ID int
+	// Files become its descriptors from 0.
+	Files        []*os.File
+	Filter       *seccomp.Filter
+	KillOnDenial bool
+	Launcher     Launcher
+}
+
+// Place is where in a sandbox a process runs.
+type Place struct {
+	// Group becomes the process's own. Limiter holds the limits: it is Group or its parent.
+	Group, Limiter *cgroup.Group
+	DiskSize       int64
+	DiskRoom       func() int64
+}
+
+// Process is a first process, with the cgroup that holds it and all that it starts.
+type Process struct {
+	*guest.Process
+	place Place
+	// watcher is nil if the process ended before it was confined.
+	watcher                       *seccomp.Watcher
+	killOnDenial, killedForDenial atomic.Bool
+	// timed is set once a Span has begun.
+	timed bool
+}
+
+// Start takes over the place's group, even if it fails.
+func Start(spec Spec, place Place) (_ *Process, err error) {
+	p := &Process{place: place}
+	p.killOnDenial.Store(spec.KillOnDenial)
+	command := guest.Command{Argv: spec.Argv, Env: Variables(spec.Env), Workdir: spec.Workdir, Streams: spec.Files}
+	if command.ID, command.Filter = spec.ID, spec.Filter.Program; spec.ID == 0 {
+		command.Capabilities = container.RootCapabilities
+	}
+	if command.Cgroups, err = place.Group.JoinFiles(); err == nil {
+		p.Process, err = spec.Launcher(command, place.Group)
+		CloseAll(command.Cgroups)
+	}
+	if p.Process != nil && p.Listener != nil {
+		p.watcher = spec.Filter.Watch(p.Listener, p.onDenial)
+	}
+	if err != nil {
+		return nil, errors.Join(err, p.Close())
+	}
+	return p, nil
+}
+
+// SetKillOnDenial changes what the next denial does.
+func (p *Process) SetKillOnDenial(kill bool) { p.killOnDenial.Store(kill) }
+
+// KilledForDenial reports whether a denial has ended the tree.
+func (p *Process) KilledForDenial() bool { return p.killedForDenial.Load() }
+
+// onDenial leaves the denied call unanswered, so that the program does nothing between it and the kill.
+func (p *Process) onDenial() (answer bool) {
+	if !p.killOnDenial.Load() {
+		return true
+	}
+	if !p.killedForDenial.Swap(true) {
+		go func() { _ = p.place.Group.Kill() }() // Its owner kills again, and reports a failure.
+	}
+	return false
+}
+
+// TakeDenials returns the calls that were refused since it was last called.
+func (p *Process) TakeDenials() (denials []job.Denial) {
+	if p.watcher == nil {
+		return nil
+	}
+	for _, denial := range p.watcher.Take() {
+		denials = append(denials, job.Denial{Kind: "syscall", Name: denial.Name, Count: denial.Count})
+	}
+	return denials
+}
+
+// Learned returns what it has used under a filter that learns, or nil if it never ran.
+func (p *Process) Learned() *seccomp.Profile {
+	if p.watcher == nil {
+		return nil
+	}
+	return p.watcher.Learned()
+}
+
+// HasExited reports whether the first process has ended.
+func (p *Process) HasExited() bool { return IsClosed(p.Exited) }
+
+// Empty reports whether all of the tree has ended.
+func (p *Process) Empty() bool { return p.place.Group.Empty() }
+
+// PIDs lists the tree's processes, by their ids on the host.
+func (p *Process) PIDs() []int { return p.place.Group.Processes() }
+
+// Kill ends the tree. The process's Exit then holds.
+func (p *Process) Kill() error {
+	if err := p.place.Group.Kill(); err != nil {
+		p.Forget()
+		<-p.Exited
+		return err
+	}
+	if !p.HasExited() {
+		defer time.AfterFunc(ExitPatience, p.Forget).Stop()
+	}
+	<-p.Exited
+	return nil
+}
+
+// Close kills the tree, and frees what served it.
+func (p *Process) Close() error {
+	err := p.place.Group.Kill()
+	if p.Process != nil {
+		p.Forget()
+	}
+	// Closed any sooner, it would let a call that was left waiting return.
+	if p.watcher != nil {
+		err = errors.Join(err, p.watcher.Close())
+	}
+	return errors.Join(err, p.place.Group.Remove())
+}
+
+// Variables returns NAME=VALUE for each, sorted.
+func Variables(env map[string]string) []string {
+	list := make([]string, 0, len(env))
+	for name, value := range env {
+		list = append(list, name+"="+value)
+	}
+	slices.Sort(list)
+	return list
+}
+
+// IsClosed does not wait.
+func IsClosed(channel <-chan struct{}) bool {
+	select {
+	case <-channel:
+		return true
+	default:
+		return false
+	}
+}
+
+// CloseAll closes descriptors that were handed on.
+func CloseAll(files []*os.File) {
+	for _, file := range files {
+		_ = file.Close()
+	}
+}

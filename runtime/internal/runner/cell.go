@@ -1,0 +1,61 @@
+package runner
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/hutch/hutch/runtime/internal/admission"
+	"github.com/hutch/hutch/runtime/internal/cell"
+	"github.com/hutch/hutch/runtime/internal/process"
+	"github.com/hutch/hutch/runtime/internal/verdict"
+	"github.com/hutch/hutch/runtime/job"
+)
+
+// runCell runs the job's code in its language's interpreter, which starts with the sandbox's own folder and variables.
+func (r *Runner) runCell(ctx context.Context, a *admission.Admitted, streams process.Streams, denied []job.Denial) (Ending, error) {
+	planned, err := plan(r.Sandbox, a, a.Workdir)
+	if err != nil {
+		return Ending{}, err
+	}
+	p, opening := phase{kind: verdict.Run, name: "the cell", argv: planned.Run, env: planned.Env, channel: true}, *a
+	opening.Workdir, opening.Env = r.config.Workdir, r.config.Env
+	start, err := r.specOf(&opening, p)
+	if err != nil {
+		return Ending{}, err
+	}
+	streams.Merge, streams.Logs = a.MergeStderr, r.config.Logs
+	ran, err := r.cells.Run(ctx, cell.Cell{
+		Interpreter: a.Language + " " + a.User, Start: start, StartTime: a.Limits.SetupTimeout,
+		Code: planned.Code, Request: r.config.cellRequest(a.Job), Streams: streams,
+		Clock: process.Clock{Wall: a.Limits.Timeout, CPU: a.Limits.CPUTime, CPUs: a.Limits.CPUs},
+	})
+	ending := Ending{Stdout: ran.Printed.Stdout, Stderr: ran.Printed.Stderr, StateLost: ran.StateLost}
+	if err != nil {
+		return ending, err
+	}
+	ran.Snapshot.Clues = ran.Printed.Clues
+	ending.Denied = process.MergeDenials(denied, ran.Outcome.Denied, r.Sandbox.TakeDenials())
+	ending.Verdict, ending.Usage = verdict.DecideCell(subjectOf(a, p, ending.Denied), ran.Snapshot, ran.End), ran.Snapshot.Usage()
+	ending.Learned, ending.Displays, ending.Exception = learned(a.Learn, ran.Process), append([]job.Display{}, ran.Outcome.Results...), ran.Outcome.Exception
+	if ran.Outcome.Omitted > 0 {
+		ending.DisplaysCut = fmt.Sprintf("%d of the cell's results, of %d bytes, are left out, as they pass %v in all: raise collect.max_inline",
+			ran.Outcome.Omitted, ran.Outcome.OmittedBytes, a.Collect.MaxInline)
+	}
+	return ending, nil
+}
+
+// cellRequest names only the settings in which a step differs from its sandbox, so that the others stay as the last cell
+// left them.
+func (c Config) cellRequest(j job.Job) cell.Request {
+	request := cell.Request{Args: j.Args, AllowedImports: j.AllowedImports, MaxResults: int64(j.Collect.MaxInline)}
+	if j.Workdir != c.Workdir {
+		request.Workdir = j.Workdir
+	}
+	opening := process.Variables(c.Env)
+	request.Env = slices.DeleteFunc(process.Variables(j.Env), func(variable string) bool {
+		_, same := slices.BinarySearch(opening, variable)
+		return same
+	})
+	return request
+}

@@ -1,0 +1,38 @@
+package runner
+
+import (
+	"maps"
+	"strings"
+
+	"github.com/hutch/hutch/images/languages"
+	"github.com/hutch/hutch/runtime/internal/instance"
+)
+
+const defaultPath = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+
+// baseEnvironment is a phase's environment before anything that the job names. A nil planned is for a command.
+func baseEnvironment(image []string, user string, cpus float64, planned map[string]string) map[string]string {
+	env := map[string]string{"PATH": defaultPath, "LANG": "C.UTF-8"}
+	for _, variable := range image {
+		name, value, _ := strings.Cut(variable, "=")
+		env[name] = value
+	}
+	// An image's own would be those of the account that it was built for.
+	if env["USER"], env["HOME"] = user, instance.UserHome; user == "root" {
+		env["HOME"] = "/root"
+	}
+	if planned == nil {
+		planned = languages.ThreadEnv(cpus)
+	}
+	maps.Copy(env, planned)
+	return env
+}
+
+// overlaid lets the later ones win.
+func overlaid(layers ...map[string]string) map[string]string {
+	env := map[string]string{}
+	for _, layer := range layers {
+		maps.Copy(env, layer)
+	}
+	return env
+}

@@ -1,0 +1,170 @@
+package runner
+
+import (
+	"cmp"
+	"context"
+	"os"
+	"path/filepath"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/hutch/hutch/images/languages"
+	"github.com/hutch/hutch/runtime/internal/admission"
+	"github.com/hutch/hutch/runtime/internal/cell"
+	"github.com/hutch/hutch/runtime/internal/cgroup"
+	"github.com/hutch/hutch/runtime/internal/instance"
+	"github.com/hutch/hutch/runtime/internal/process"
+	"github.com/hutch/hutch/runtime/internal/verdict"
+	"github.com/hutch/hutch/runtime/job"
+	"github.com/hutch/hutch/seccomp"
+)
+
+// A phase is a process to start and wait for.
+type phase struct {
+	kind verdict.Phase
+	// name starts its messages.
+	name string
+	argv []string
+	// env is the language's, and nil for a command.
+	env map[string]string
+	// source is the program's file, if it has one.
+	source string
+	// channel gives it descriptors 3 and 4, on which its driver reports refused imports.
+	channel  bool
+	streams  process.Streams
+	wallTime job.Duration
+}
+
+// runAside runs a setup command or a compiler, whose output and cost count only if it fails.
+func (r *Runner) runAside(ctx context.Context, a *admission.Admitted, p phase, denied []job.Denial) (Ending, error) {
+	r.Files.tracker.ExemptIfIdle()
+	p.streams.Limit = int(a.Limits.Output)
+	ending, err := r.runPhase(ctx, a, p, denied)
+	if err == nil && ending.OK() {
+		ending = Ending{Denied: ending.Denied}
+	}
+	return ending, err
+}
+
+// runPhase is given what the earlier phases were denied.
+func (r *Runner) runPhase(ctx context.Context, a *admission.Admitted, p phase, denied []job.Denial) (ending Ending, err error) {
+	spec, err := r.specOf(a, p)
+	if err = cmp.Or(ctx.Err(), err); err != nil {
+		return ending, err
+	}
+	p.streams.Merge, p.streams.Logs = a.MergeStderr, r.config.Logs
+	pipes, err := process.NewPipes(p.streams)
+	if err != nil {
+		return ending, err
+	}
+	defer pipes.Close()
+	imports, channel, err := watchImports(p.channel)
+	defer imports()
+	var tree *process.Process
+	if spec.Files = append(pipes.Inside, channel...); err == nil {
+		tree, err = r.Sandbox.Processes.Start(spec, ownLimits(a, p.kind))
+	}
+	if process.CloseAll(spec.Files); err != nil {
+		return ending, err
+	}
+	defer r.Sandbox.Processes.Release(tree)
+
+	clock := process.Clock{Wall: p.wallTime, CPU: job.Forever, CPUs: a.Limits.CPUs}
+	if p.kind == verdict.Run {
+		clock.CPU = a.Limits.CPUTime
+	}
+	snapshot, err := tree.Wait(ctx, clock, p.kind == verdict.Setup || p.kind == verdict.Run && r.config.Persistent)
+	printed := pipes.Finish(ctx)
+	if ending.Stdout, ending.Stderr, snapshot.Clues = printed.Stdout, printed.Stderr, printed.Clues; err != nil {
+		return ending, err
+	}
+	ending.Denied = process.MergeDenials(denied, imports(), r.Sandbox.TakeDenials())
+	ending.Verdict, ending.Usage = verdict.Decide(subjectOf(a, p, ending.Denied), snapshot), snapshot.Usage()
+	ending.Forked, ending.Learned = spec.Launcher != nil, learned(a.Learn && p.kind == verdict.Run, tree)
+	return ending, nil
+}
+
+// specOf leaves out the descriptors.
+func (r *Runner) specOf(a *admission.Admitted, p phase) (spec process.Spec, err error) {
+	memory := int64(a.Limits.Memory)
+	if p.kind == verdict.Compile {
+		memory = a.CompileLimits.Memory
+	}
+	base := baseEnvironment(r.Sandbox.Base.Image.Env, a.User, a.Limits.CPUs, p.env)
+	spec = process.Spec{
+		Argv: p.argv, Env: overlaid(base, languages.MemoryEnv(memory), r.Sandbox.Network.Env(), a.Env), Workdir: a.Workdir, ID: a.UID,
+		KillOnDenial: p.kind == verdict.Run && a.OnDenial == "kill",
+	}
+	if spec.Filter, err = filterFor(a, p.kind); err == nil && r.mayFork(a, p) {
+		spec.Launcher, err = r.Sandbox.Fork(spec, base)
+	}
+	return spec, err
+}
+
+// mayFork reports whether the phase is a plain script, and nothing in the sandbox could change how Python starts.
+func (r *Runner) mayFork(a *admission.Admitted, p phase) bool {
+	return r.Sandbox.Fork != nil && a.Forkable && !a.Learn && !p.channel &&
+		p.kind == verdict.Run && len(p.argv) > 1 && p.argv[1] == p.source && filepath.Dir(p.source) == a.Workdir &&
+		(len(a.Files)+len(a.Mounts) == 0 || !r.Sandbox.Exists(instance.UserHome+"/.local") && !r.Sandbox.Exists("/root/.local"))
+}
+
+func ownLimits(a *admission.Admitted, kind verdict.Phase) *cgroup.Limits {
+	if kind == verdict.Compile {
+		return &a.CompileLimits
+	}
+	return nil
+}
+
+func filterFor(a *admission.Admitted, kind verdict.Phase) (_ *seccomp.Filter, err error) {
+	profile := a.Profile
+	if kind != verdict.Run {
+		if profile, err = seccomp.Load("default", ""); err != nil {
+			return nil, err
+		}
+	}
+	return profile.Compile(seccomp.Options{
+		CacheDir: filepath.Join(a.Options.Home, "cache"), Learn: kind == verdict.Run && a.Learn,
+		ForbidSetID: slices.ContainsFunc(a.Mounts, func(mount job.Mount) bool { return mount.Writable }),
+	})
+}
+
+func subjectOf(a *admission.Admitted, p phase, denied []job.Denial) verdict.Subject {
+	subject := verdict.Subject{
+		Phase: p.kind, Name: p.name, Program: p.argv[0], Image: a.Image, Workdir: a.Workdir, Limits: a.Limits,
+		InSession: a.IsStep, DiskInMemory: a.SessionID == "" && a.Sandbox.DiskInMemory(), Denied: denied,
+	}
+	if a.Lang != nil {
+		subject.Language = a.Language
+	}
+	return subject
+}
+
+func learned(wanted bool, tree *process.Process) []*seccomp.Profile {
+	if wanted {
+		if profile := tree.Learned(); profile != nil {
+			return []*seccomp.Profile{profile}
+		}
+	}
+	return nil
+}
+
+// watchImports returns a driver's channel, if one is wanted, and a function that ends it and gives the refused imports.
+func watchImports(wanted bool) (refused func() []job.Denial, channel []*os.File, err error) {
+	none := func() []job.Denial { return nil }
+	if !wanted {
+		return none, nil, nil
+	}
+	conn, channel, err := cell.Pipes()
+	if err != nil {
+		return none, nil, err
+	}
+	denials := make(chan []job.Denial, 1)
+	go func() { denials <- cell.Denials(conn) }()
+	return sync.OnceValue(func() []job.Denial {
+		defer conn.Close()
+		// In a session, a child that lives on may hold the channel open.
+		defer time.AfterFunc(process.CheckInterval, func() { _ = conn.Close() }).Stop()
+		return <-denials
+	}), channel, nil
+}

@@ -1,0 +1,109 @@
+package runner
+
+import (
+	"context"
+	"path/filepath"
+	"slices"
+
+	"github.com/hutch/hutch/images/languages"
+	"github.com/hutch/hutch/runtime/internal/admission"
+	"github.com/hutch/hutch/runtime/internal/collect"
+	"github.com/hutch/hutch/runtime/internal/container"
+	"github.com/hutch/hutch/runtime/internal/instance"
+	"github.com/hutch/hutch/runtime/internal/process"
+	"github.com/hutch/hutch/runtime/internal/verdict"
+	"github.com/hutch/hutch/runtime/job"
+)
+
+// buildDir holds a compiler's products, and a source that has no place in the working directory.
+const buildDir = "/.hutch"
+
+// A Program is ready to run.
+type Program struct {
+	plan languages.Plan
+	// written lists what was put into the sandbox for it.
+	written []string
+}
+
+// Invocation is what differs between the runs of one Program.
+type Invocation struct {
+	Args    []string
+	Streams process.Streams
+	Collect job.Collect
+	// Denied is what the earlier phases were refused.
+	Denied []job.Denial
+}
+
+// Build writes the job's code and compiles it. A command needs neither.
+func (r *Runner) Build(ctx context.Context, a *admission.Admitted, denied []job.Denial) (p Program, ending Ending, err error) {
+	if ending.Denied = denied; a.Lang == nil {
+		p.plan.Run = slices.Concat(a.Command, a.Args)
+		return p, ending, nil
+	}
+	err = r.Sandbox.Processes.Frozen(func() (err error) {
+		p, err = writeSource(r.Sandbox, a, r.config.Persistent)
+		return err
+	})
+	if err == nil && len(p.plan.Compile) > 0 {
+		compile := phase{kind: verdict.Compile, name: "the compiler", argv: p.plan.Compile, env: p.plan.Env, wallTime: a.Limits.SetupTimeout}
+		ending, err = r.runAside(ctx, a, compile, denied)
+	}
+	return p, ending, err
+}
+
+// RunProgram runs a Program once, and lists the files that changed meanwhile.
+func (r *Runner) RunProgram(ctx context.Context, a *admission.Admitted, p Program, call Invocation) (Ending, collect.Changes, error) {
+	run := phase{
+		kind: verdict.Run, name: "the program", argv: slices.Concat(p.plan.Run, call.Args), env: p.plan.Env, source: p.plan.Source, channel: p.plan.Channel,
+		streams: call.Streams, wallTime: a.Limits.Timeout,
+	}
+	request := r.Files.Request(a, p.written)
+	request.Collect = call.Collect
+	return r.Files.track(ctx, request, func() (Ending, error) { return r.runPhase(ctx, a, run, call.Denied) })
+}
+
+// writeSource puts the code beside the job's other files, unless it would replace one or lie under a mount.
+func writeSource(sandbox *instance.Instance, a *admission.Admitted, persistent bool) (p Program, err error) {
+	if p.plan, err = plan(sandbox, a, a.Workdir); err != nil {
+		return p, err
+	}
+	files, writer, source := sandbox.Files(), sandbox.Writer(a.UID), p.plan.Source
+	taken := sandbox.Mounted(source) || files.Exists(source)
+	holds := func(code string) bool {
+		return taken && !sandbox.Mounted(source) && code != "" && files.Read(source, len(code)+1) == code
+	}
+	given := holds(string(p.plan.Code))
+	// A copy that differs only by a BOM or CRLF gives way to the clean one, unless a later step may want it.
+	if taken && !given && (persistent || !holds(a.Code)) {
+		if p.plan, err = plan(sandbox, a, buildDir); err != nil {
+			return p, err
+		}
+	}
+	if len(p.plan.Compile) > 0 {
+		p.written = append(p.written, buildDir)
+		err = writer.MkdirAll(buildDir)
+	}
+	if given || err != nil {
+		return p, err
+	}
+	// The first name that is new stands for the folders that the source brings with it.
+	first := p.plan.Source
+	for parent := filepath.Dir(first); parent != "/" && !files.Exists(parent); parent = filepath.Dir(first) {
+		first = parent
+	}
+	p.written = append(p.written, first)
+	return p, writer.WriteFile(p.plan.Source, p.plan.Code, 0o644)
+}
+
+func plan(sandbox *instance.Instance, a *admission.Admitted, sourceDir string) (languages.Plan, error) {
+	planned, err := a.Lang.Plan(languages.Request{
+		Code: a.Code, Filename: a.Filename, Args: a.Args,
+		Workdir: a.Workdir, SourceDir: sourceDir, BuildDir: buildDir, DriverDir: container.SharedDir, Exists: sandbox.Exists, Files: sandbox.Sub(a.Workdir),
+		Memory: int64(a.Limits.Memory), CPUs: a.Limits.CPUs, AllowedImports: a.AllowedImports, Cell: a.IsCell,
+		SingleProcess: !a.Profile.MayAllow("execve"),
+	})
+	if err != nil {
+		return planned, job.Invalid("bad_program", "%v", err)
+	}
+	return planned, nil
+}

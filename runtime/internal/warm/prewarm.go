@@ -1,0 +1,53 @@
+package warm
+
+import "github.com/hutch/hutch/runtime/internal/instance"
+
+// A prewarmer makes the next sandbox while a job runs, once two jobs in a row have had the same sizes. Making one
+// mostly waits for the kernel.
+type prewarmer struct {
+	base         *instance.Base
+	memory, disk int64
+	// next is nil unless one is being made, or is ready.
+	next chan clone
+}
+
+type clone struct {
+	sandbox *instance.Instance
+	err     error
+}
+
+func (p *prewarmer) take(spec instance.Spec) (*instance.Instance, error) {
+	repeated := spec.Limits.Memory == p.memory && spec.Disk == p.disk && spec.DiskInMemory()
+	if p.memory, p.disk = spec.Limits.Memory, spec.Disk; !repeated {
+		if err := p.drop(); err != nil {
+			return nil, err
+		}
+		return p.base.Clone(spec, nil)
+	}
+	var taken clone
+	if p.next == nil {
+		taken.sandbox, taken.err = p.base.Clone(spec, nil)
+	} else {
+		taken, p.next = <-p.next, nil
+	}
+	if taken.err == nil {
+		next := make(chan clone, 1)
+		p.next = next
+		go func() {
+			sandbox, err := p.base.Clone(spec, nil)
+			next <- clone{sandbox, err}
+		}()
+	}
+	return taken.sandbox, taken.err
+}
+
+func (p *prewarmer) drop() error {
+	if p.next == nil {
+		return nil
+	}
+	dropped := <-p.next
+	if p.next = nil; dropped.sandbox == nil {
+		return nil // No job needed it, so why it was not made does not matter.
+	}
+	return dropped.sandbox.Close()
+}

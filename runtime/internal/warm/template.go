@@ -1,0 +1,92 @@
+package warm
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"sync"
+
+	"github.com/hutch/hutch/images"
+	"github.com/hutch/hutch/rootfs/overlay"
+	"github.com/hutch/hutch/runtime/internal/instance"
+	"github.com/hutch/hutch/runtime/internal/process"
+	"github.com/hutch/hutch/runtime/job"
+)
+
+// These serve only what preloaded modules write as they are imported.
+const (
+	templateDisk = 64 << 20
+	templateShm  = 1 << 20
+)
+
+// A Template is a container in which no job runs. It serves one job at a time, so that no two share a user namespace
+// while both are alive.
+type Template struct {
+	base      *instance.Base
+	forks     *forkServer
+	prewarmed prewarmer
+	// began is set once anything of the present job has run.
+	began bool
+	// The last sandbox is torn down while the next one starts.
+	teardown        sync.WaitGroup
+	teardownFailure error
+}
+
+// newTemplate takes over the image.
+func newTemplate(home string, image *images.Image, pool *Pool) (*Template, error) {
+	base, err := instance.NewBase(home, image, pool.Shared, forkServerFiles)
+	if err != nil {
+		return nil, err
+	}
+	if err := base.StartTemplate(templateDisk, templateShm); err != nil {
+		return nil, errors.Join(err, base.Close())
+	}
+	t := &Template{base: base, prewarmed: prewarmer{base: base}}
+	if !pool.NoFork {
+		t.forks = &forkServer{base: base, home: home, preload: pool.Preload}
+	}
+	return t, nil
+}
+
+// Open makes a sandbox. If below is not nil, the sandbox starts with what was written there.
+func (t *Template) Open(spec instance.Spec, below *overlay.Root) (sandbox *instance.Instance, err error) {
+	if below != nil {
+		sandbox, err = t.base.Clone(spec, below)
+	} else {
+		sandbox, err = t.prewarmed.take(spec)
+	}
+	if err == nil {
+		err = sandbox.SetUp(spec)
+	}
+	if err != nil {
+		return nil, err
+	}
+	if t.forks != nil {
+		sandbox.Fork = func(spec process.Spec, baseEnv map[string]string) (process.Launcher, error) {
+			return t.forks.launcher(sandbox, spec, baseEnv)
+		}
+	}
+	return sandbox, nil
+}
+
+// Release returns once nothing in the sandbox runs any more, and leaves the rest of it to go meanwhile.
+func (t *Template) Release(sandbox *instance.Instance) error {
+	t.began = t.began || sandbox.Processes.Began()
+	if err := sandbox.Processes.KillLeftovers(); err != nil {
+		return errors.Join(err, sandbox.Close())
+	}
+	t.teardown.Wait()
+	t.teardown.Go(func() { t.teardownFailure = cmp.Or(t.teardownFailure, sandbox.Close()) })
+	return nil
+}
+
+// broken reports whether a job's error leaves the template in doubt. Only a refusal or a cancellation does not.
+func (t *Template) broken(err error) bool {
+	_, explained := errors.AsType[*job.Error](err)
+	return process.IsClosed(t.base.Container.Guest.Gone()) || !explained && !errors.Is(err, context.Canceled) && !errors.Is(err, context.DeadlineExceeded)
+}
+
+func (t *Template) close() error {
+	t.teardown.Wait()
+	return errors.Join(t.teardownFailure, t.prewarmed.drop(), t.forks.close(), t.base.Close())
+}

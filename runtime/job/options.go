@@ -1,0 +1,27 @@
+package job
+
+import "io"
+
+// Options are the operator's settings, which no Job can change. The zero value is ready to use. Those that have a name
+// in JSON are the ones that a session keeps.
+type Options struct {
+	// Home is the state directory. The default is $HUTCH_HOME, or else the user's own.
+	Home string `json:"-"`
+	// Policy is a file of ceilings for Jobs. The default is $HUTCH_POLICY.
+	Policy string `json:"policy,omitempty"`
+	// AuditLog is a file that gets a line for each job.
+	AuditLog string `json:"audit_log,omitempty"`
+	// Clamd is the socket, or HOST:PORT, of a virus scanner for collected files.
+	Clamd string `json:"clamd,omitempty"`
+	// Out is a folder for the collected files, and Patch a file for the changes as git apply takes them.
+	Out, Patch string `json:"-"`
+	// AllowMissing names the limits that jobs may run without if the host lacks them: memory, swap, cpus, pids, disk.
+	AllowMissing []string `json:"allow_missing,omitempty"`
+	// With RestrictPaths, a Job may name only the host paths below AllowPaths.
+	AllowPaths    []string `json:"allow_paths,omitempty"`
+	RestrictPaths bool     `json:"restrict_paths,omitempty"`
+	// Stdin serves a Job that has no input of its own. A Read may still be under way when the job has ended.
+	Stdin io.Reader `json:"-"`
+	// Stdout and Stderr get all of the program's output as it comes, each from a goroutine of its own.
+	Stdout, Stderr io.Writer `json:"-"`
+}
