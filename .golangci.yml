@@ -65,12 +65,57 @@ linters:
         job:
           files: ["${base-path}/runtime/job/**", "!$test"]
           deny: [*runtime]
-        engine:
+        internal:
           files: ["${base-path}/runtime/internal/**"]
           deny:
             - { pkg: github.com/hutch/hutch/runtime/sandbox, desc: sandbox is a higher layer }
             - &session { pkg: github.com/hutch/hutch/runtime/session, desc: session is a higher layer }
             - &pool { pkg: github.com/hutch/hutch/runtime/pool, desc: pool is a higher layer }
+        # Each of these may import only those further down. The last rule holds for all the rest of runtime/internal.
+        judge:
+          files: ["${base-path}/runtime/internal/judge/**"]
+          deny: [&engine { pkg: github.com/hutch/hutch/runtime/internal/engine, desc: a higher layer }]
+        runner:
+          files: ["${base-path}/runtime/internal/runner/**"]
+          deny: [*engine, &judge { pkg: github.com/hutch/hutch/runtime/internal/judge, desc: a higher layer }]
+        cell:
+          files: ["${base-path}/runtime/internal/cell/**"]
+          deny:
+            - *engine
+            - *judge
+            - &runner { pkg: github.com/hutch/hutch/runtime/internal/runner, desc: a higher layer }
+            - &admission { pkg: github.com/hutch/hutch/runtime/internal/admission, desc: this layer knows nothing of Jobs }
+        warm:
+          files: ["${base-path}/runtime/internal/warm/**"]
+          deny: [*engine, *judge, *runner, *admission, &cell { pkg: github.com/hutch/hutch/runtime/internal/cell, desc: a higher layer }]
+        admission:
+          files: ["${base-path}/runtime/internal/admission/**"]
+          deny: [*engine, *judge, *runner, *cell, &warm { pkg: github.com/hutch/hutch/runtime/internal/warm, desc: a higher layer }]
+        instance:
+          files: ["${base-path}/runtime/internal/instance/**"]
+          deny: [*engine, *judge, *runner, *cell, *warm, *admission, &languages { pkg: github.com/hutch/hutch/images/languages, desc: this layer knows nothing of languages }]
+        process:
+          files: ["${base-path}/runtime/internal/process/**"]
+          deny: [*engine, *judge, *runner, *cell, *warm, *admission, *languages, &instance { pkg: github.com/hutch/hutch/runtime/internal/instance, desc: a higher layer }]
+        verdict:
+          files: ["${base-path}/runtime/internal/verdict/**"]
+          deny:
+            - { pkg: github.com/hutch/hutch/runtime/internal, desc: a verdict is pure }
+            - { pkg: os, desc: a verdict is pure }
+        below:
+          files:
+            - "${base-path}/runtime/internal/**"
+            - "!${base-path}/runtime/internal/{probe,engine,judge,runner,cell,warm,admission,instance,process}/**"
+          deny:
+            - *engine
+            - *judge
+            - *runner
+            - *cell
+            - *warm
+            - *admission
+            - *instance
+            - { pkg: github.com/hutch/hutch/runtime/internal/process, desc: a higher layer }
+            - { pkg: github.com/hutch/hutch/runtime/internal/verdict, desc: a higher layer }
         sandbox:
           files: ["${base-path}/runtime/sandbox/**"]
           deny: [*session, *pool]

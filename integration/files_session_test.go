@@ -36,7 +36,7 @@ func TestPropertyChangesOfASession(t *testing.T) {
 }
 
 // A write through a mapping that is already dirty moves no time stamp by itself.
-func TestStepsSeeWritesThroughALastingMapping(t *testing.T) {
+func TestStepsSeeWritesThroughAnOpenMapping(t *testing.T) {
 	t.Parallel()
 	h := newHome(t, "python")
 	id := h.session("--image", "python")

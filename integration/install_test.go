@@ -45,7 +45,7 @@ func TestInstall(t *testing.T) {
 			prefix := h.Base + "/installed" + way.prefix
 			h.Binary = prefix + "/bin/hutch"
 			h.expectInstalled(commit, shared.Work+"/base.tar")
-			for _, pattern := range []string{"man/man1/hutch-session-create.1.gz", "bash-completion/completions/hutch", "zsh/*/_hutch", "fish/*/hutch.fish"} {
+			for _, pattern := range []string{"man/man1/hutch-session-create.1.gz", "bash-completion/completions/hutch", "zsh/*/_hutch", "fish/*/hutch.fish", "doc/hutch/LICENSE", "doc/hutch/NOTICES"} {
 				if way.packaged && len(glob(prefix+"/share/"+pattern)) != 1 {
 					t.Errorf("share/%s was not installed", pattern)
 				}

@@ -116,8 +116,8 @@ func fixedGuards(canFork bool) []guard {
 
 const i386Guard = "entry points/i386"
 
-// wallGuards hold whatever the profile allows.
-func wallGuards() []guard {
+// namespaceGuards hold whatever the profile allows.
+func namespaceGuards() []guard {
 	return []guard{
 		{name: "ids/inside", attempt: `status("Uid", "Gid", "Groups")`, outcome: "1000", asRoot: "0"},
 		{name: "ids/root is not the host's", attempt: `os.stat("/proc/version").st_uid`, outcome: "65534"},

@@ -56,15 +56,15 @@ func pythonJob(user, code string) fields {
 func TestIsolation(t *testing.T) {
 	t.Parallel()
 	eachWay(t, func(t *testing.T, h *home, w way) {
-		walls := slices.Concat(wallGuards(), hostGuards(t, h))
+		isolation := slices.Concat(namespaceGuards(), hostGuards(t, h))
 		run := w.open(h)
 		for _, profile := range []struct {
 			name, seccomp string
 			guards        []guard
 		}{
-			{"default", "default", slices.Concat(walls, fixedGuards(true), filterGuards())},
+			{"default", "default", slices.Concat(isolation, fixedGuards(true), filterGuards())},
 			{"strict", "strict", slices.Concat(fixedGuards(false), filterGuards(), strictGuards())},
-			{"allow-all", h.write("all.json", `{"defaultAction": "SCMP_ACT_ALLOW"}`), slices.Concat(walls, fixedGuards(true), kernelGuards())},
+			{"allow-all", h.write("all.json", `{"defaultAction": "SCMP_ACT_ALLOW"}`), slices.Concat(isolation, fixedGuards(true), kernelGuards())},
 		} {
 			for _, user := range []string{"user", "root"} {
 				t.Run(profile.name+"/"+user, func(t *testing.T) {

@@ -10,8 +10,8 @@ import (
 	"testing"
 )
 
-// eachDoor runs a test through every way in that takes a whole Job. The runner's flags are the operator's.
-func eachDoor(t *testing.T, test func(t *testing.T, h *home, run runner)) {
+// eachEntryPoint runs a test through every way in that takes a whole Job. The runner's flags are the operator's.
+func eachEntryPoint(t *testing.T, test func(t *testing.T, h *home, run runner)) {
 	t.Helper()
 	eachPath(t, []string{"base"}, test)
 	for _, name := range []string{"step", "step in a batch"} {
@@ -31,9 +31,9 @@ func eachDoor(t *testing.T, test func(t *testing.T, h *home, run runner)) {
 	}
 }
 
-func TestPolicyHoldsAtEveryDoor(t *testing.T) {
+func TestPolicyHoldsAtEveryEntryPoint(t *testing.T) {
 	t.Parallel()
-	eachDoor(t, func(t *testing.T, h *home, run runner) {
+	eachEntryPoint(t, func(t *testing.T, h *home, run runner) {
 		open, private := h.write("open/a", "A"), h.write("private/b", "B")
 		rules := h.write("policy.json", fmt.Sprintf(`{"limits": {"timeout": "1m", "pids": 300}, "users": ["user"], "paths": [%q]}`, filepath.Dir(open)))
 		flags := []string{"--policy", rules, "--allow-path", h.Work}
@@ -103,9 +103,9 @@ func auditLines(t *testing.T, path string) (lines []result) {
 	return lines
 }
 
-func TestAuditLogHasALineForEachJobAtEveryDoor(t *testing.T) {
+func TestAuditLogHasALineForEachJobAtEveryEntryPoint(t *testing.T) {
 	t.Parallel()
-	eachDoor(t, func(t *testing.T, h *home, run runner) {
+	eachEntryPoint(t, func(t *testing.T, h *home, run runner) {
 		const code, secret = "echo $TOKEN; unshare --user true", "hunter2"
 		ran := run(fields{"id": "a", "language": "bash", "code": code, "env": fields{"TOKEN": secret}, "limits": fields{"pids": 20}}, "--audit-log", "audit.log")
 		ran.expect(t, want{"status": "failed", "stdout": secret + "\n"})

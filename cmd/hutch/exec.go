@@ -9,7 +9,7 @@ import (
 func init() { register(newExecCommand) }
 
 func newExecCommand() *cobra.Command {
-	var flags doorFlags
+	var flags jobCommand
 	cmd := &cobra.Command{
 		Use:   "exec [flags] -- COMMAND [ARG...]",
 		Short: "Run a command in a sandbox",

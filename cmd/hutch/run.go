@@ -36,7 +36,7 @@ hutch's own, and 128+N for signal N. With --json it is 0 unless it is 125.`,
 
 // runFlags are the flags of a command that runs source code.
 type runFlags struct {
-	doorFlags
+	jobCommand
 	cell bool
 }
 
@@ -46,7 +46,7 @@ func (f *runFlags) add(cmd *cobra.Command) {
 	flags.StringVarP(&f.Job.Code, "code", "c", "", "the `CODE` to run, in place of a file")
 	flags.BoolVar(&f.cell, "cell", false, "run as a notebook cell (the default in a session; --cell=false for a plain run)")
 	f.addJobFile(cmd)
-	f.doorFlags.add(cmd)
+	f.jobCommand.add(cmd)
 }
 
 // execute runs the Job that the command line describes, and reports it.

@@ -50,14 +50,14 @@ settings are the defaults of its steps.`,
 	flags.BoolVar(&f.asJSON, "json", false, "print the Result of the setup, with session_id and expires_at")
 	f.Add(cmd)
 	f.operator.AddRules(cmd)
-	cmd.SetFlagErrorFunc(new(doorFlags).reportFlagError)
+	cmd.SetFlagErrorFunc(new(jobCommand).reportFlagError)
 	return cmd
 }
 
 func (f *createFlags) run(ctx context.Context) error {
 	s, result := f.create(ctx)
 	if s == nil {
-		failed := doorFlags{asJSON: f.asJSON, jobFile: f.jobFile}
+		failed := jobCommand{asJSON: f.asJSON, jobFile: f.jobFile}
 		return failed.serve(ctx, func() (job.Job, error) { return f.Job, nil },
 			func(context.Context, job.Job, sandbox.Options) (job.Result, error) { return result, nil })
 	}

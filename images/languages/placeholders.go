@@ -9,7 +9,7 @@ import (
 	"github.com/hutch/hutch/internal/suggest"
 )
 
-// leastCompileMemory is what a compile step gets, however low the job's own limit.
+// leastCompileMemory is what a compile phase gets, however low the job's own limit.
 const leastCompileMemory = 512 << 20
 
 // placeholders returns names and values in turn.

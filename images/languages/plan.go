@@ -25,7 +25,7 @@ type Request struct {
 	AllowedImports []string
 	// Cell asks for the command of an interpreter that takes cells, and for Code in the form that it takes.
 	Cell bool
-	// SingleProcess says that the run step can start no other program.
+	// SingleProcess says that the run phase can start no other program.
 	SingleProcess bool
 }
 
@@ -34,7 +34,7 @@ type Plan struct {
 	// Source is where Code must be saved. A cell has none.
 	Source string
 	Code   []byte
-	// Compile is empty for a language that has no such step.
+	// Compile is empty for a language that has no such phase.
 	Compile, Run []string
 	// Env goes over the image's variables and under the job's.
 	Env map[string]string

@@ -112,7 +112,7 @@ type Denial struct {
 	Count int    `json:"count"`
 }
 
-// Isolation records the walls that stood around the job.
+// Isolation records how the job was isolated.
 type Isolation struct {
 	Cgroup        string `json:"cgroup"`
 	Seccomp       string `json:"seccomp"`

@@ -12,7 +12,7 @@ import (
 const (
 	// reserve is the memory left to hutch itself and to the templates.
 	reserve = 128 << 20
-	// budgetAge is how long a reading of the spare memory is used.
+	// budgetAge is how long a reading of the available memory is used.
 	budgetAge = time.Second
 )
 
@@ -20,7 +20,7 @@ const (
 // that is alone always gets in.
 type gate struct {
 	workers int
-	spare   func() int64
+	available   func() int64
 	// turn is held by the first in line.
 	turn chan struct{}
 	left chan struct{}
@@ -31,16 +31,16 @@ type gate struct {
 	measured         time.Time
 }
 
-func newGate(workers int, spare func() int64) *gate {
-	return &gate{workers: workers, spare: spare, turn: make(chan struct{}, 1), left: make(chan struct{}, 1)}
+func newGate(workers int, available func() int64) *gate {
+	return &gate{workers: workers, available: available, turn: make(chan struct{}, 1), left: make(chan struct{}, 1)}
 }
 
-func spareMemory() int64 {
+func availableMemory() int64 {
 	host, err := cgroup.Find()
 	if err != nil {
 		return math.MaxInt64 // The job will fail, with the reason.
 	}
-	return host.SpareMemory()
+	return host.AvailableMemory()
 }
 
 func (g *gate) enter(ctx context.Context, memory int64) (leave func(), err error) {
@@ -69,7 +69,7 @@ func (g *gate) admit(memory int64) bool {
 	}
 	// What running jobs use already is counted twice, which errs on the side of waiting.
 	if time.Since(g.measured) > budgetAge {
-		g.budget, g.measured = g.spare()-reserve, time.Now()
+		g.budget, g.measured = g.available()-reserve, time.Now()
 	}
 	if g.running > 0 && memory > g.budget-g.promised {
 		return false

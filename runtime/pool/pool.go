@@ -1,4 +1,4 @@
-// Package pool runs many jobs, each in a fresh sandbox with the walls of package sandbox, at a small part of the cost.
+// Package pool runs many jobs, each in a fresh sandbox with the isolation of package sandbox, at a small part of the cost.
 //
 // A [Pool] starts a container once for each image and worker, and clones a sandbox from it for each job. Python
 // programs run in a fork of an interpreter that has already started. Call [sandbox.Init] first in main.
@@ -55,7 +55,7 @@ func New(options Options) (*Pool, error) {
 			return nil, job.Invalid("bad_usage", "--preload takes the name of a Python module, such as pandas, not %.80q", name)
 		}
 	}
-	gate := newGate(cmp.Or(options.Parallel, runtime.GOMAXPROCS(0)), spareMemory)
+	gate := newGate(cmp.Or(options.Parallel, runtime.GOMAXPROCS(0)), availableMemory)
 	return &Pool{options: options.Options, templates: engine.NewPool(options.Preload, options.NoFork, gate.enter)}, nil
 }
 

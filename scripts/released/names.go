@@ -70,7 +70,7 @@ func toolNames(ctx context.Context, bin string) (names []string, err error) {
 	if err != nil {
 		return nil, err
 	}
-	defer os.RemoveAll(home) //nolint:errcheck // It holds nothing.
+	defer os.RemoveAll(home)
 	server := exec.CommandContext(ctx, filepath.Join(bin, "hutch"), "mcp")
 	server.Env, server.Stderr = []string{"HUTCH_HOME=" + home}, os.Stderr
 	session, err := mcp.NewClient(&mcp.Implementation{Name: "released"}, nil).Connect(ctx, &mcp.CommandTransport{Command: server}, nil)

@@ -82,7 +82,9 @@ func (s source) jsonNames() []string {
 	for _, name := range wire.Names() {
 		switch object := wire.Lookup(name).(type) {
 		case *types.TypeName:
-			names = append(names, fieldNames(protocolKind+" "+name+" ", object.Type(), []types.Type{job.Lookup("Job").Type(), job.Lookup("Result").Type()})...)
+			if name == "Request" || name == "Reply" {
+				names = append(names, fieldNames(protocolKind+" "+name+" ", object.Type(), []types.Type{job.Lookup("Job").Type(), job.Lookup("Result").Type()})...)
+			}
 		case *types.Const:
 			if kind, isNamed := object.Type().(*types.Named); isNamed && kind.Obj().Pkg() == object.Pkg() {
 				names = append(names, protocolKind+" "+kind.Obj().Name()+" "+object.Val().String())

@@ -1,4 +1,4 @@
-"""Checks the imports of a job's own code against allowed_imports. It guards against mistakes and is no wall.
+"""Checks the imports of a job's own code against allowed_imports. It guards against mistakes and is no isolation.
 
 As a program: hutch_imports.py NAME,NAME SOURCE [ARG...]
 """

@@ -1,4 +1,4 @@
-// The rule of allowed_imports, for require and import alike. It guards against mistakes and is no wall.
+// The rule of allowed_imports, for require and import alike. It guards against mistakes and is no isolation.
 'use strict';
 
 const fs = require('node:fs');

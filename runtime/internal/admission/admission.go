@@ -13,8 +13,8 @@ import (
 	"github.com/hutch/hutch/internal/profilename"
 	"github.com/hutch/hutch/internal/suggest"
 	"github.com/hutch/hutch/runtime/internal/cgroup"
-	"github.com/hutch/hutch/runtime/internal/collect"
 	"github.com/hutch/hutch/runtime/internal/container"
+	"github.com/hutch/hutch/runtime/internal/hostfiles"
 	"github.com/hutch/hutch/runtime/internal/instance"
 	"github.com/hutch/hutch/runtime/internal/policy"
 	"github.com/hutch/hutch/runtime/job"
@@ -70,7 +70,7 @@ func Bare(j job.Job, options job.Options) (_ *Admitted, err error) {
 
 // admit checks a step together with what it inherits, since its operator may not be the one who made the session.
 func admit(j job.Job, options job.Options, session *Session) (_ *Admitted, err error) {
-	if err := cmp.Or(j.Validate(), CheckWaivers(options.AllowMissing), collect.Check(options.Clamd, options.Out, options.Patch)); err != nil {
+	if err := cmp.Or(j.Validate(), CheckWaivers(options.AllowMissing), hostfiles.Check(options.Clamd, options.Out, options.Patch)); err != nil {
 		return nil, err
 	}
 	if options.Home, err = host.Home(options.Home); err != nil {

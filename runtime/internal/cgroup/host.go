@@ -49,8 +49,8 @@ type version interface {
 	memory(g *Group) Memory
 	freedMemory(g *Group) int64
 	reachedMemoryLimit(g *Group) bool
-	// spareMemory is how much more a group's limit lets it take, given that its page cache can be dropped.
-	spareMemory(dir string) (bytes int64, limited bool)
+	// availableMemory is how much more a group's limit lets it take, given that its page cache can be dropped.
+	availableMemory(dir string) (bytes int64, limited bool)
 }
 
 // Find returns this process's Host. On cgroup v2 the first call may move the process.
@@ -87,15 +87,15 @@ func (h *Host) Dirs(name string) []string {
 	return dirs
 }
 
-// SpareMemory is how much more memory the host, and each cgroup around hutch, can give.
-func (h *Host) SpareMemory() int64 {
-	spare := field(readFile("/proc/meminfo"), "MemAvailable:") << 10
+// AvailableMemory is how much more memory the host, and each cgroup around hutch, can give.
+func (h *Host) AvailableMemory() int64 {
+	available := field(readFile("/proc/meminfo"), "MemAvailable:") << 10
 	for dir := h.bases[memoryController]; strings.HasPrefix(dir, mountPoint); dir = filepath.Dir(dir) {
-		if bytes, limited := h.version.spareMemory(dir); limited {
-			spare = min(spare, bytes)
+		if bytes, limited := h.version.availableMemory(dir); limited {
+			available = min(available, bytes)
 		}
 	}
-	return spare
+	return available
 }
 
 // enforceable drops the limits that are missing. Whether a job may run without them is the caller's to decide.

@@ -149,7 +149,7 @@ func (*v1) reachedMemoryLimit(g *Group) bool {
 	return g.limits.Memory != 0 && number(g.read(memoryController, "memory.max_usage_in_bytes")) >= g.limits.Memory-slack
 }
 
-func (*v1) spareMemory(dir string) (bytes int64, limited bool) {
+func (*v1) availableMemory(dir string) (bytes int64, limited bool) {
 	limit, stat := number(readFile(dir+"/memory.limit_in_bytes")), readFile(dir+"/memory.stat")
 	cache := field(stat, "total_active_file") + field(stat, "total_inactive_file")
 	return limit - max(number(readFile(dir+"/memory.usage_in_bytes"))-cache, 0), limit > 0

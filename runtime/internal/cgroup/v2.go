@@ -12,8 +12,8 @@ import (
 
 type v2 struct {
 	countsSwap bool
-	// lasting is the group that outlives this process, and inherits the dying groups below the base.
-	lasting string
+	// persistent is the group that outlives this process, and inherits the dying groups below the base.
+	persistent string
 }
 
 func findV2() (*Host, error) {
@@ -21,9 +21,9 @@ func findV2() (*Host, error) {
 	if err != nil {
 		return nil, err
 	}
-	version := &v2{lasting: base}
+	version := &v2{persistent: base}
 	if parent := filepath.Dir(base); filepath.Base(parent) == slice {
-		version.lasting = parent
+		version.persistent = parent
 	}
 	h := &Host{Version: "v2", Missing: map[string]string{}, version: version, hierarchies: 1}
 	for c := range h.bases {
@@ -44,7 +44,7 @@ func findV2() (*Host, error) {
 
 func (v *v2) create(g *Group) error {
 	if g.limits.Memory != 0 {
-		releaseDying(v.lasting)
+		releaseDying(v.persistent)
 	}
 	// A controller that is named, even without a limit, is enabled, and so counts.
 	var resources cgroup2.Resources
@@ -117,7 +117,7 @@ func (*v2) reachedMemoryLimit(g *Group) bool {
 	return field(g.read(memoryController, "memory.events"), "oom") > 0
 }
 
-func (*v2) spareMemory(dir string) (bytes int64, limited bool) {
+func (*v2) availableMemory(dir string) (bytes int64, limited bool) {
 	limit, stat := number(readFile(dir+"/memory.max")), readFile(dir+"/memory.stat")
 	cache := field(stat, "active_file") + field(stat, "inactive_file")
 	return limit - max(number(readFile(dir+"/memory.current"))-cache, 0), limit > 0

@@ -9,6 +9,8 @@ import (
 	"fmt"
 	"os"
 	"unicode/utf8"
+
+	"github.com/hutch/hutch/runtime/internal/mediatype"
 )
 
 // maxInlineText is the size up to which a text file comes inline although it is stored.
@@ -87,13 +89,13 @@ func (c *collection) identify(ctx context.Context, it *item, file *os.File) erro
 	sum := sha256.New()
 	err := c.readPieces(ctx, file, it.Size, maxInlineText, func(piece []byte) error {
 		if head == nil {
-			head = bytes.Clone(piece[:min(len(piece), sniffBytes)])
+			head = bytes.Clone(piece[:min(len(piece), mediatype.SniffBytes)])
 		}
 		check.add(piece)
 		sum.Write(piece)
 		return nil
 	})
 	it.text, it.SHA256 = check.isText(), hex.EncodeToString(sum.Sum(nil))
-	it.MIME = mimeOf(it.Name, head, it.text)
+	it.MIME = mediatype.Of(it.Name, head, it.text)
 	return err
 }

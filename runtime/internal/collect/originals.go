@@ -11,6 +11,7 @@ import (
 
 	"github.com/hutch/hutch/internal/dirfd"
 	"github.com/hutch/hutch/rootfs/changes"
+	"github.com/hutch/hutch/runtime/internal/worktree"
 	"github.com/hutch/hutch/runtime/job"
 )
 
@@ -32,7 +33,7 @@ type originals struct {
 	// starts says where each content is, and end where the next goes.
 	starts  map[contentKey]int64
 	end     int64
-	tracked pathSet
+	tracked worktree.PathSet
 }
 
 // newOriginals takes over an empty file.
@@ -40,11 +41,11 @@ func newOriginals(file *os.File) (*originals, error) {
 	if _, err := file.WriteString(originalsMark); err != nil {
 		return nil, errors.Join(err, file.Close())
 	}
-	return openOriginals(file, pathSet{})
+	return openOriginals(file, worktree.PathSet{})
 }
 
 // openOriginals takes over a file. A key of zeros is where an append was cut short.
-func openOriginals(file *os.File, tracked pathSet) (*originals, error) {
+func openOriginals(file *os.File, tracked worktree.PathSet) (*originals, error) {
 	mark := make([]byte, len(originalsMark))
 	if _, err := file.ReadAt(mark, 0); err != nil || string(mark) != originalsMark {
 		return nil, errors.Join(errors.New("the copy of the earlier files is damaged, or from a newer hutch"), err, file.Close())
@@ -52,9 +53,9 @@ func openOriginals(file *os.File, tracked pathSet) (*originals, error) {
 	o := &originals{file: file, starts: map[contentKey]int64{}, end: int64(len(mark)), tracked: tracked}
 	for {
 		var key contentKey
-		if _, err := file.ReadAt(key[:], o.end); err != nil && !errors.Is(err, io.EOF) {
+		if size, err := file.ReadAt(key[:], o.end); err != nil && !errors.Is(err, io.EOF) {
 			return nil, errors.Join(err, file.Close())
-		} else if err != nil || key.size() < 0 || key == (contentKey{}) {
+		} else if size < len(key) || key.size() < 0 || key == (contentKey{}) {
 			return o, nil
 		}
 		o.starts[key] = o.end + int64(len(key))
@@ -77,7 +78,7 @@ func (t *Tracker) keepOriginals(ctx context.Context, to *originals, now *changes
 		return err
 	}
 	var first contentKey
-	end, room, added, filter := to.end, int64(limits.MaxTotalSize), map[contentKey]int64{}, t.patchFilter(v, nil)
+	end, room, added, filter := to.end, int64(limits.MaxTotalSize), map[contentKey]int64{}, t.patchFilter(v)
 	err := now.Files(v.workdir, func(path []byte, version *changes.Version) error {
 		key := keyOf(version)
 		if to.starts[key]+added[key] > 0 || version.Size > min(room, int64(limits.MaxFileSize)) || len(path) > maxHostPath || !filter.mayHold(path) {

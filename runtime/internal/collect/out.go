@@ -1,17 +1,15 @@
 package collect
 
 import (
-	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"os"
 	"path"
-	"strings"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/hutch/hutch/internal/dirfd"
+	"github.com/hutch/hutch/runtime/internal/hostfiles"
 	"github.com/hutch/hutch/runtime/job"
 )
 
@@ -32,7 +30,7 @@ func (c *collection) writeOut(ctx context.Context) error {
 	}
 	defer root.Close()
 	var left, moved, failed tally
-	taken := names{}
+	taken := hostfiles.Names{}
 	for _, it := range c.items {
 		if it.Change == "deleted" {
 			continue
@@ -42,7 +40,7 @@ func (c *collection) writeOut(ctx context.Context) error {
 			left.add(it.Path, why)
 			continue
 		}
-		name := taken.claim(wanted, it.path, it.after.IsDir())
+		name := taken.Claim(wanted, it.path, it.after.IsDir())
 		if name != wanted {
 			moved.add(it.Path, fmt.Sprintf("another collected file is %.200q, so it is %.200q", wanted, name))
 		}
@@ -70,7 +68,7 @@ func whyNotOut(it *item, name string) string {
 		return it.Skipped
 	case len(name) > maxHostPath:
 		return "its path is too long"
-	case it.after.IsLink() && !staysInside(name, it.after.Target):
+	case it.after.IsLink() && !hostfiles.StaysInside(name, it.after.Target):
 		return "it is a link that could lead out of the folder"
 	case it.Type == "other":
 		return "it is a FIFO or a socket"
@@ -78,57 +76,12 @@ func whyNotOut(it *item, name string) string {
 	return ""
 }
 
-// staysInside reports whether a link at the relative path name leads to somewhere below the same root. A ".." after
-// a name is refused, since that name may be another link.
-func staysInside(name, target string) bool {
-	depth, descended := strings.Count(name, "/"), false
-	for part := range strings.SplitSeq(target, "/") {
-		switch part {
-		case "..":
-			if depth--; depth < 0 || descended {
-				return false
-			}
-		case "", ".":
-		default:
-			descended = true
-		}
-	}
-	return !path.IsAbs(target)
-}
-
-// names holds the relative paths that are taken, and whether each is a folder. Two collected paths may hold the same one.
-type names map[string]bool
-
-// claim returns wanted if that is free, and otherwise the whole path, if need be below a numbered folder.
-func (n names) claim(wanted, whole string, isDir bool) string {
-	name := wanted
-	for try := 1; !n.free(name, isDir); try++ {
-		if name = whole[1:]; try > 1 {
-			name = fmt.Sprintf("%d%s", try, whole)
-		}
-	}
-	n[name] = isDir
-	for dir := path.Dir(name); dir != "." && !n[dir]; dir = path.Dir(dir) {
-		n[dir] = true
-	}
-	return name
-}
-
-func (n names) free(name string, isDir bool) bool {
-	for ; name != "."; name, isDir = path.Dir(name), true {
-		if takenByDir, taken := n[name]; taken {
-			return takenByDir && isDir
-		}
-	}
-	return true
-}
-
 func (c *collection) writeItem(ctx context.Context, root int, name string, it *item) error {
 	parent := path.Dir(name)
 	if it.after.IsDir() {
 		parent = name
 	}
-	dir, err := makeDirs(root, parent)
+	dir, err := hostfiles.MakeDirs(root, parent)
 	if err != nil {
 		return err
 	}
@@ -145,25 +98,4 @@ func (c *collection) writeItem(ctx context.Context, root int, name string, it *i
 		})
 	}
 	return nil
-}
-
-// makeDirs opens a folder below root, through no link, and makes what is missing of it.
-func makeDirs(root int, name string) (int, error) {
-	dir, err := dirfd.Open(root, name, unix.O_PATH|unix.O_DIRECTORY)
-	if errors.Is(err, unix.ELOOP) || errors.Is(err, unix.ENOTDIR) {
-		return -1, fmt.Errorf("a link or a file stands where the folder %.200q should be: remove it, or choose another folder", name)
-	}
-	if !errors.Is(err, unix.ENOENT) || name == "." {
-		return dir, err
-	}
-	parent, err := makeDirs(root, path.Dir(name))
-	if err != nil {
-		return -1, err
-	}
-	defer unix.Close(parent)
-	made := unix.Mkdirat(parent, path.Base(name), 0o777) // A parallel job may be first.
-	if dir, err = unix.Openat(parent, path.Base(name), unix.O_PATH|dirfd.DirFlags, 0); err != nil {
-		return -1, cmp.Or(made, err)
-	}
-	return dir, nil
 }

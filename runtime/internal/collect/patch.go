@@ -25,7 +25,7 @@ type patcher struct {
 func (c *collection) draftPatch(ctx context.Context, draft *os.File) (err error) {
 	room := int64(c.Collect.MaxTotalSize)
 	p := patcher{collection: c, w: bufio.NewWriter(&capped{draft, maxPatchSize}), newRoom: room, oldRoom: room}
-	filter := c.tracker.patchFilter(c.view, nil)
+	filter := c.tracker.patchFilter(c.view)
 	if c.before.originals != nil {
 		filter.trackedBefore = c.before.originals.tracked
 	}

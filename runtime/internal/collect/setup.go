@@ -15,6 +15,7 @@ import (
 
 	"github.com/hutch/hutch/internal/durable"
 	"github.com/hutch/hutch/rootfs/changes"
+	"github.com/hutch/hutch/runtime/internal/worktree"
 )
 
 // What a session keeps in its folder.
@@ -40,7 +41,7 @@ func (t *Tracker) MarkSetup(ctx context.Context, r Request) error {
 	if err != nil {
 		return err
 	}
-	defer kept.close() //nolint:errcheck // It is synced.
+	defer kept.close()
 	return cmp.Or(file.Sync(), t.saveSetup(ctx, r, baseline{now, kept}, now, true))
 }
 
@@ -49,8 +50,8 @@ func (t *Tracker) saveSetup(ctx context.Context, r Request, setup baseline, writ
 	v, kept := t.viewOf(&r), setup.originals
 	err := t.keepOriginals(ctx, kept, written, v, r.Collect, kept.file.Sync)
 	if known := len(kept.tracked); err == nil && readIndex {
-		if maps.Copy(kept.tracked, t.patchFilter(v, nil).onlyTracked()); len(kept.tracked) > known {
-			err = kept.tracked.save(filepath.Join(t.config.Dir, setupTrackedFile))
+		if maps.Copy(kept.tracked, t.patchFilter(v).onlyTracked()); len(kept.tracked) > known {
+			err = kept.tracked.Save(filepath.Join(t.config.Dir, setupTrackedFile))
 		}
 	}
 	if err == nil {
@@ -70,7 +71,7 @@ func (t *Tracker) loadSetup() error {
 	if err != nil {
 		return fmt.Errorf("load the state of the session's files after its setup: %w", err)
 	}
-	tracked, err := loadPaths(filepath.Join(t.config.Dir, setupTrackedFile))
+	tracked, err := worktree.LoadPaths(filepath.Join(t.config.Dir, setupTrackedFile))
 	if err != nil {
 		return err
 	}

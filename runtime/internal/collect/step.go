@@ -85,7 +85,7 @@ func (t *Tracker) keepStepOriginals(ctx context.Context, r Request) (err error) 
 			return err
 		}
 	}
-	maps.Copy(s.originals.tracked, t.patchFilter(s.view, nil).onlyTracked())
+	maps.Copy(s.originals.tracked, t.patchFilter(s.view).onlyTracked())
 	if err := t.keepOriginals(ctx, s.originals, t.latest, s.view, r.Collect, func() error { return nil }); err != nil {
 		return fmt.Errorf("keep the files under %s for --patch: %w", r.Workdir, err)
 	}

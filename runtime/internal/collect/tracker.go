@@ -125,6 +125,6 @@ func (t *Tracker) closeUnused() {
 	})
 }
 
-func (t *Tracker) patchFilter(v view, trackedBefore pathSet) patchFilter {
-	return patchFilter{tree: worktree.New(t.config.Root), untracked: v.untracked, trackedBefore: trackedBefore}
+func (t *Tracker) patchFilter(v view) patchFilter {
+	return patchFilter{tree: worktree.New(t.config.Root), untracked: v.untracked}
 }

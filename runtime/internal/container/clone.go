@@ -10,7 +10,7 @@ import (
 	"github.com/hutch/hutch/runtime/internal/guest"
 )
 
-// Clone makes a sandbox on the detached mount root, with the walls of this container but namespaces of its own. Only
+// Clone makes a sandbox on the detached mount root, with the isolation of this container but namespaces of its own. Only
 // the user namespace is shared. Calls must not overlap.
 func (c *Container) Clone(root *os.File, shmBytes int64) (*guest.Guest, Namespaces, error) {
 	clone, err := c.Guest.Clone(cloneActions(root, shmBytes))

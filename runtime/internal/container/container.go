@@ -1,4 +1,4 @@
-// Package container raises a sandbox's walls: through libcontainer for a cold start, and as mount actions for a clone.
+// Package container isolates a sandbox: through libcontainer for a cold start, and as mount actions for a clone.
 package container
 
 import (

@@ -24,7 +24,7 @@ func (r *Relay) ServeIn(netns *os.File) error {
 	if err := inside.do(r.claimAddresses); err != nil {
 		return fmt.Errorf("prepare the sandbox's network for allow_hosts: %w", err)
 	}
-	var listen listenFunc = func(address string) (listener net.Listener, err error) {
+	listen := func(address string) (listener net.Listener, err error) {
 		err = inside.do(func() error {
 			var config net.ListenConfig
 			config.SetMultipathTCP(false) // Go's default would put more of the kernel within the job's reach.
@@ -36,7 +36,7 @@ func (r *Relay) ServeIn(netns *os.File) error {
 	if err := r.Serve(listen); err != nil {
 		return err
 	}
-	r.listenInside.Store(&listen)
+	r.listenInside.Store((*listenFunc)(&listen))
 	return nil
 }
 

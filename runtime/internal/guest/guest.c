@@ -20,13 +20,13 @@
 
 #include "guest.h"
 
-enum { CHILD_SIGNAL_FD = CONTROL_FD + 1, MAX_STEPS = 64 };
+enum { CHILD_SIGNAL_FD = CONTROL_FD + 1, MAX_CHILDREN = 64 };
 
-// The steps whose first process is alive, each with the socket that awaits its exit.
+// The phases whose first process is alive, each with the socket that awaits its exit.
 static struct {
 	pid_t pid;
 	int events;
-} steps[MAX_STEPS];
+} children[MAX_CHILDREN];
 
 // The socket to which the sandbox's resolvers send their queries, until the host has it.
 static int name_server = -1;
@@ -90,17 +90,17 @@ static void refuse(const struct request *request, int error)
 static void spawn(struct request *request)
 {
 	int slot = 0;
-	while (slot < MAX_STEPS && steps[slot].pid)
+	while (slot < MAX_CHILDREN && children[slot].pid)
 		slot++;
-	if (slot == MAX_STEPS)
+	if (slot == MAX_CHILDREN)
 		return refuse(request, EMFILE);
 	pid_t pid = fork_with(0);
 	if (pid == 0)
 		hutch_become_step(request);
 	if (pid < 0)
 		return refuse(request, errno);
-	steps[slot].pid = pid;
-	steps[slot].events = request->events;
+	children[slot].pid = pid;
+	children[slot].events = request->events;
 	request->events = -1;
 }
 
@@ -112,7 +112,7 @@ static void clone_sandbox(struct request *request)
 		refuse(request, errno);
 	if (pid != 0)
 		return;
-	memset(steps, 0, sizeof steps);
+	memset(children, 0, sizeof children);
 	struct event outcome = hutch_raise_loopback() ? (struct event){EVENT_FAILED, errno, -1} : hutch_mount_all(request);
 	if (dup3(request->events, CONTROL_FD, O_CLOEXEC) < 0 || syscall(SYS_close_range, CHILD_SIGNAL_FD + 1, ~0U, 0))
 		_exit(1);
@@ -159,17 +159,17 @@ static void reap(void)
 	int status;
 	struct rusage usage;
 	for (pid_t pid; (pid = wait4(-1, &status, WNOHANG | __WALL, &usage)) > 0;)
-		for (int slot = 0; slot < MAX_STEPS; slot++)
-			if (steps[slot].pid == pid) {
-				hutch_send_event(steps[slot].events, (struct event){EVENT_EXITED, status, usage.ru_maxrss}, -1, NULL);
-				close(steps[slot].events);
-				steps[slot].pid = 0;
+		for (int slot = 0; slot < MAX_CHILDREN; slot++)
+			if (children[slot].pid == pid) {
+				hutch_send_event(children[slot].events, (struct event){EVENT_EXITED, status, usage.ru_maxrss}, -1, NULL);
+				close(children[slot].events);
+				children[slot].pid = 0;
 			}
 }
 
 static int prepare(void)
 {
-	// An ignored signal would stay ignored in every step. With no handler, the job cannot signal PID 1 either.
+	// An ignored signal would stay ignored in every phase. With no handler, the job cannot signal PID 1 either.
 	for (int number = 1; number < NSIG; number++)
 		signal(number, SIG_DFL);
 	sigset_t child;

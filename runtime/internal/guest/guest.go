@@ -1,4 +1,4 @@
-// Package guest is PID 1 of a sandbox, in C, and the host's end of its protocol. The guest reaps, starts each step,
+// Package guest is PID 1 of a sandbox, in C, and the host's end of its protocol. The guest reaps, starts each phase,
 // and can fork itself into a new sandbox. wire.h describes the messages.
 package guest
 

@@ -12,7 +12,7 @@ import (
 	"time"
 )
 
-// Action is one step in laying out a mount namespace.
+// Action is one phase in laying out a mount namespace.
 type Action struct {
 	Kind                       ActionKind
 	Source, Target, Type, Data string

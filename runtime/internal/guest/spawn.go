@@ -18,7 +18,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// Confinement is what holds a step's first process, and all that it starts.
+// Confinement is what holds a phase's first process, and all that it starts.
 type Confinement struct {
 	// ID is the uid and the gid.
 	ID           int
@@ -29,7 +29,7 @@ type Confinement struct {
 	Cgroups []*os.File
 }
 
-// Command is a step's first process.
+// Command is a phase's first process.
 type Command struct {
 	Confinement
 	Argv, Env []string
@@ -40,7 +40,7 @@ type Command struct {
 	NoListener bool
 }
 
-// Process is a step's first process.
+// Process is a phase's first process.
 type Process struct {
 	// PID is as on the host, and 0 if the process ended before it was confined.
 	PID int
@@ -151,7 +151,7 @@ func Await(events *Socket) (*Process, error) {
 func takeListener(events *Socket, ready event) (*os.File, error) {
 	listener, err := takeDescriptor(ready)
 	if err != nil {
-		return nil, fmt.Errorf("take a step's seccomp listener, since other jobs hold too many descriptors in flight: %w", err)
+		return nil, fmt.Errorf("take a phase's seccomp listener, since other jobs hold too many descriptors in flight: %w", err)
 	}
 	if err := events.Send([]byte{1}, nil); err != nil {
 		return nil, errors.Join(err, listener.Close())

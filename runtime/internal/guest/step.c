@@ -115,20 +115,20 @@ _Noreturn void hutch_become_step(const struct request *request)
 	char *cursor = hutch_map_details(request, &size);
 	if (!cursor)
 		fail(request, STAGE_FORK, NULL);
-	const struct spawn_request *step = (const void *)cursor;
-	struct sock_fprog filter = {step->filter_length, (void *)(step + 1)};
+	const struct spawn_request *phase = (const void *)cursor;
+	struct sock_fprog filter = {phase->filter_length, (void *)(phase + 1)};
 	cursor = (char *)(filter.filter + filter.len);
 	const char *workdir = hutch_next_string(&cursor);
-	char **argv = read_strings(&cursor, step->argc);
-	char **environment = read_strings(&cursor, step->envc);
+	char **argv = read_strings(&cursor, phase->argc);
+	char **environment = read_strings(&cursor, phase->envc);
 	if (!argv || !environment)
 		fail(request, STAGE_FORK, NULL);
 
-	if (join_cgroups(request->fds + step->streams, request->fd_count - step->streams))
+	if (join_cgroups(request->fds + phase->streams, request->fd_count - phase->streams))
 		fail(request, STAGE_CGROUP, NULL);
-	if (take_streams(request->fds, step->streams))
+	if (take_streams(request->fds, phase->streams))
 		fail(request, STAGE_STREAMS, NULL);
-	if (drop_privilege(step->id, step->capabilities))
+	if (drop_privilege(phase->id, phase->capabilities))
 		fail(request, STAGE_IDS, NULL);
 	if (chdir(workdir))
 		fail(request, STAGE_WORKDIR, NULL);
@@ -136,14 +136,14 @@ _Noreturn void hutch_become_step(const struct request *request)
 	if (!program)
 		fail(request, STAGE_EXEC, NULL);
 
-	int flags = step->wants_listener ? SECCOMP_FILTER_FLAG_NEW_LISTENER : 0;
+	int flags = phase->wants_listener ? SECCOMP_FILTER_FLAG_NEW_LISTENER : 0;
 	int listener = syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, flags, &filter);
 	if (listener < 0)
 		fail(request, STAGE_FILTER, NULL);
 
 	// From here every call must carry the pass. Exec closes every descriptor but the streams, the listener too.
-	if (announce(request->events, step->wants_listener ? listener : -1, step->pass))
-		fail(request, STAGE_FILTER, step->pass);
-	syscall(SYS_execve, program, argv, environment, step->pass[0], step->pass[1]);
-	fail(request, STAGE_EXEC, step->pass);
+	if (announce(request->events, phase->wants_listener ? listener : -1, phase->pass))
+		fail(request, STAGE_FILTER, phase->pass);
+	syscall(SYS_execve, program, argv, environment, phase->pass[0], phase->pass[1]);
+	fail(request, STAGE_EXEC, phase->pass);
 }

@@ -36,7 +36,7 @@ func init() {
 	})
 }
 
-// view is what a job sees of its walls.
+// view is what a job sees of its isolation.
 type view struct {
 	Privileged, SeesHostFile bool
 	// RootOutside is the id that the sandbox's root has outside.

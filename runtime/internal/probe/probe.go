@@ -53,7 +53,7 @@ func Run(ctx context.Context, options job.Options) ([]Check, error) {
 	}
 	p := &prober{ctx: ctx, options: options, binarySize: job.Size(binary.Size())}
 	var checks []Check
-	for _, stage := range [][]examination{prerequisites(), {{"sandbox", (*prober).walls, Failed}}, protections()} {
+	for _, stage := range [][]examination{prerequisites(), {{"sandbox", (*prober).isolation, Failed}}, protections()} {
 		blocked := slices.IndexFunc(checks, func(c Check) bool { return c.Outcome == Failed })
 		for _, e := range stage {
 			if blocked >= 0 {

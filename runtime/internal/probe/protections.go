@@ -34,7 +34,7 @@ func protections() []examination {
 	}
 }
 
-func (p *prober) walls() (string, error) {
+func (p *prober) isolation() (string, error) {
 	hostFile, err := os.Executable()
 	if err != nil {
 		return "", err

@@ -80,10 +80,10 @@ func (f *finder) folder(parent int, name, relative string) error {
 func (f *finder) unlisted(parent int, name, relative string) error {
 	var stat unix.Stat_t
 	if unix.Fstatat(parent, name, &stat, unix.AT_SYMLINK_NOFOLLOW) != nil || stat.Mode&unix.S_IFMT != unix.S_IFDIR {
-		return nil
+		return nil //nolint:nilerr // It has gone, or is no folder.
 	}
 	if stat.Mode&(unix.S_IXGRP|unix.S_IXOTH) == 0 && unix.Faccessat(parent, name, unix.X_OK, unix.AT_EACCESS) != nil {
-		return nil
+		return nil //nolint:nilerr // No job can enter it.
 	}
 	return f.add(relative)
 }
@@ -95,7 +95,7 @@ func (f *finder) entry(dir int, entry fs.DirEntry, parent string) error {
 	}
 	var stat unix.Stat_t
 	if !entry.Type().IsRegular() || unix.Fstatat(dir, name, &stat, unix.AT_SYMLINK_NOFOLLOW) != nil {
-		return nil
+		return nil //nolint:nilerr // It has gone, or cannot be run.
 	}
 	if _, err := unix.Lgetxattr(descriptorPath(dir)+"/"+name, capabilityAttribute, nil); privileged(&stat, err) {
 		return f.add(path.Join(parent, name))

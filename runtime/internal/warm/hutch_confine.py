@@ -1,4 +1,4 @@
-"""Takes a forked interpreter into its sandbox. step.c does the same for a program that is started."""
+"""Takes a forked interpreter into its sandbox. phase.c does the same for a program that is started."""
 
 from __future__ import annotations
 

@@ -27,8 +27,8 @@ func runAnywhere(ctx context.Context, j job.Job, options sandbox.Options) (job.R
 	return sandbox.Run(ctx, j, options)
 }
 
-// doorFlags are what the commands that run one Job share: its settings, the operator's, and the form of the report.
-type doorFlags struct {
+// jobCommand is what the commands that run one Job share: its settings, the operator's, and the form of the report.
+type jobCommand struct {
 	cli.JobFlags
 	operator         cli.OperatorFlags
 	jobFile          string
@@ -36,7 +36,7 @@ type doorFlags struct {
 	quiet            bool
 }
 
-func (f *doorFlags) add(cmd *cobra.Command) {
+func (f *jobCommand) add(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	flags.SetInterspersed(false)
 	flags.BoolVar(&f.asJSON, "json", false, "print one Result as JSON")
@@ -47,15 +47,15 @@ func (f *doorFlags) add(cmd *cobra.Command) {
 	cmd.SetFlagErrorFunc(f.reportFlagError)
 }
 
-func (f *doorFlags) addJobFile(cmd *cobra.Command) {
+func (f *jobCommand) addJobFile(cmd *cobra.Command) {
 	cmd.Flags().StringVar(&f.jobFile, "job", "", "read the whole Job as JSON from `FILE`, or - for stdin; implies --json")
 }
 
-func (f *doorFlags) addSession(cmd *cobra.Command) {
+func (f *jobCommand) addSession(cmd *cobra.Command) {
 	cmd.Flags().VarP(cli.SessionFlag(&f.Job.SessionID), "session", "s", "run as a step of this session")
 }
 
-func (f *doorFlags) form(ctx context.Context, fail context.CancelCauseFunc) form {
+func (f *jobCommand) form(ctx context.Context, fail context.CancelCauseFunc) form {
 	switch {
 	case f.asEvents:
 		return newEventsForm(newOutlet(ctx, terminal.GuardJSON(os.Stdout), fail))
@@ -70,7 +70,7 @@ func (f *doorFlags) form(ctx context.Context, fail context.CancelCauseFunc) form
 }
 
 // serve runs a Job and reports it in the chosen form, also when it cannot be described.
-func (f *doorFlags) serve(ctx context.Context, describe func() (job.Job, error), run runner) error {
+func (f *jobCommand) serve(ctx context.Context, describe func() (job.Job, error), run runner) error {
 	running, fail := context.WithCancelCause(ctx)
 	defer fail(nil)
 	form := f.form(ctx, fail)
@@ -106,7 +106,7 @@ func (f *doorFlags) serve(ctx context.Context, describe func() (job.Job, error),
 }
 
 // reportFlagError keeps the promise of one Result even when the flag that asks for it was not reached.
-func (f *doorFlags) reportFlagError(cmd *cobra.Command, err error) error {
+func (f *jobCommand) reportFlagError(cmd *cobra.Command, err error) error {
 	args := os.Args
 	if end := slices.Index(args, "--"); end >= 0 {
 		args = args[:end]

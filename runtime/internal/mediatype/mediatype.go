@@ -1,4 +1,5 @@
-package collect
+// Package mediatype names the MIME type of a file by its content, and among kinds of text by its name.
+package mediatype
 
 import (
 	"cmp"
@@ -9,14 +10,15 @@ import (
 )
 
 const (
-	sniffBytes = 3072
+	// SniffBytes is how much of a file Of needs.
+	SniffBytes = 3072
 	plainText  = "text/plain"
 	plainBytes = "application/octet-stream"
 )
 
-// mimeOf goes by content. The name only tells apart what content cannot, such as Markdown from other text. The host's
+// Of goes by content. The name only tells apart what content cannot, such as Markdown from other text. The host's
 // own table of extensions is not used, so that a Result does not depend on the host.
-func mimeOf(name string, head []byte, text bool) string {
+func Of(name string, head []byte, text bool) string {
 	extension := strings.ToLower(path.Ext(name))
 	if byName := textType(extension); text && byName != "" {
 		return byName
