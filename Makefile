@@ -49,7 +49,7 @@ RACED := ^Test(SessionLife|SessionPut|SessionLogs|WhatHappens|ASlowReader|Batch|
 test-race: images
 	@scripts/setup test
 	$(BUILD) -race -o bin/race/ ./cmd/hutch ./cmd/hutch-mcp
-	$(GO_TEST) -race $$(go list -f '{{if or .TestGoFiles .XTestGoFiles}}{{.ImportPath}}{{end}}' ./runtime/... ./rootfs/... ./internal/... ./cmd/...)
+	$(GO_TEST) -race $$(go list -f '{{if or .TestGoFiles .XTestGoFiles}}{{.ImportPath}}{{end}}' ./runtime/... ./rootfs/... ./cmd/...)
 	$(subst bin/hutch,bin/race/hutch,$(GO_TEST)) -count=1 -run '$(RACED)' ./integration
 
 test-python: images

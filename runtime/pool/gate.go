@@ -19,8 +19,8 @@ const (
 // A gate lets jobs in, in the order they came, while there is a worker for each and memory for all their limits. A job
 // that is alone always gets in.
 type gate struct {
-	workers int
-	available   func() int64
+	workers   int
+	available func() int64
 	// turn is held by the first in line.
 	turn chan struct{}
 	left chan struct{}

@@ -56,7 +56,7 @@ func New(options Options) (*Pool, error) {
 		}
 	}
 	gate := newGate(cmp.Or(options.Parallel, runtime.GOMAXPROCS(0)), availableMemory)
-	return &Pool{options: options.Options, templates: engine.NewPool(options.Preload, options.NoFork, gate.enter)}, nil
+	return &Pool{options: job.Options(options.Options), templates: engine.NewPool(options.Preload, options.NoFork, gate.enter)}, nil
 }
 
 // Run waits for its turn, which does not count against the job's time, and then is like [sandbox.Run].

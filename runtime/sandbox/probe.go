@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/hutch/hutch/runtime/internal/probe"
+	"github.com/hutch/hutch/runtime/job"
 )
 
 // Check is one finding of [Probe].
@@ -18,7 +19,7 @@ type Check struct {
 // Probe proves each protection by running a small job against it. It needs no image, and of the options it uses Home and
 // AllowMissing. What the host lacks is in the Checks, and is no error.
 func Probe(ctx context.Context, options Options) ([]Check, error) {
-	found, err := probe.Run(ctx, options)
+	found, err := probe.Run(ctx, job.Options(options))
 	checks := make([]Check, len(found))
 	for i, check := range found {
 		checks[i] = Check(check)

@@ -19,8 +19,8 @@ import (
 	"github.com/hutch/hutch/seccomp"
 )
 
-// Options are the operator's settings, which no Job can change. The zero value is ready to use.
-type Options = job.Options
+// Options are the operator's settings, which no Job can change. [job.Options] explains each. The zero value is ready to use.
+type Options job.Options
 
 // Init must come first in main, or in TestMain. hutch runs the calling program again for parts of its work, and then
 // Init does not return. For an ordinary user it restarts the program, as the same process, inside a user namespace.
@@ -34,13 +34,13 @@ func Init() {
 
 // Run runs one job in a sandbox of its own. When ctx ends the job is killed, and its status is [job.Cancelled].
 func Run(ctx context.Context, j job.Job, options Options) (job.Result, error) {
-	return engine.Run(ctx, j, options)
+	return engine.Run(ctx, j, job.Options(options))
 }
 
 // Learn is [Run] under the default seccomp profile. It also returns the smallest profile that allows what the program
 // did, or nil if the program did not start.
 func Learn(ctx context.Context, j job.Job, options Options) (job.Result, *seccomp.Profile, error) {
-	return engine.Learn(ctx, j, options)
+	return engine.Learn(ctx, j, job.Options(options))
 }
 
 // Sandbox keeps files and processes from one job to the next, until it is closed. Its calls take turns.
@@ -53,11 +53,11 @@ type Sandbox struct {
 // Start opens a sandbox as a Job without a program describes it, writes its files and runs its setup. Unless the Result
 // is ok, the Sandbox is nil.
 func Start(ctx context.Context, j job.Job, options Options) (*Sandbox, job.Result, error) {
-	inner, result, err := engine.Start(ctx, j, options, engine.Storage{})
+	inner, result, err := engine.Start(ctx, j, job.Options(options), engine.Storage{})
 	if inner == nil {
 		return nil, result, err
 	}
-	return &Sandbox{inner: inner, options: options}, result, nil
+	return &Sandbox{inner: inner, options: job.Options(options)}, result, nil
 }
 
 // Run runs one job. What the Job leaves unset is the sandbox's; its image, mounts, network, profile, memory and disk are fixed.

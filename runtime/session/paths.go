@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/hutch/hutch/runtime/internal/policy"
+	"github.com/hutch/hutch/runtime/job"
 	"github.com/hutch/hutch/runtime/sandbox"
 	"github.com/hutch/hutch/runtime/session/internal/wire"
 )
@@ -25,7 +26,7 @@ func withOptions(request wire.Request, options sandbox.Options) wire.Request {
 	for i, path := range options.AllowPaths {
 		options.AllowPaths[i] = shareable(path)
 	}
-	request.Rules, request.Job = options, request.Job.WithHostPaths(shareable)
+	request.Rules, request.Job = job.Options(options), request.Job.WithHostPaths(shareable)
 	return request
 }
 

@@ -9,6 +9,7 @@ import (
 	"os"
 	"runtime"
 	"slices"
+	"sync"
 
 	_ "github.com/opencontainers/cgroups/devices" // libcontainer refuses to start without its device rules
 	"github.com/opencontainers/runc/libcontainer"
@@ -123,10 +124,21 @@ func convert(config Config) (*configs.Config, error) {
 			Sysctl:      sysctls,
 		},
 	}
+	converting.Lock()
+	defer converting.Unlock()
 	converted, err := specconv.CreateLibcontainerConfig(&specconv.CreateOpts{Spec: spec, NoNewKeyring: true, RootlessCgroups: host.Rootless()})
 	if err != nil {
 		return nil, err
 	}
+	for i, device := range converted.Devices {
+		converted.Devices[i] = new(*device)
+	}
+	for i, rule := range converted.Cgroups.Devices {
+		converted.Cgroups.Devices[i] = new(*rule)
+	}
 	converted.Rlimits = resourceLimits()
 	return converted, nil
 }
+
+// converting guards specconv's list of devices, which it writes to and hands to every caller.
+var converting sync.Mutex

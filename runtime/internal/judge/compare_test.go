@@ -1,18 +1,9 @@
 package judge
 
 import (
-	"flag"
-	"os"
 	"strings"
 	"testing"
 )
-
-func TestMain(m *testing.M) {
-	if err := flag.Set("rapid.seed", "1"); err != nil {
-		panic(err)
-	}
-	os.Exit(m.Run())
-}
 
 func TestComparisonAgreesWithOneOfWholeTexts(t *testing.T) {
 	plain := map[string]func(string) string{
