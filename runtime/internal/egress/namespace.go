@@ -36,7 +36,7 @@ func (r *Relay) ServeIn(netns *os.File) error {
 	if err := r.Serve(listen); err != nil {
 		return err
 	}
-	r.listenInside.Store((*listenFunc)(&listen))
+	r.listenInside.Store(&listen)
 	return nil
 }
 

@@ -16,10 +16,13 @@ import (
 	"github.com/hutch/hutch/runtime/internal/inroot"
 )
 
+// The account "user".
 const (
-	// UserID and UserHome are those of the account "user".
-	UserID    = 1000
-	UserHome  = "/home/user"
+	UserID   = 1000
+	UserHome = "/home/user"
+)
+
+const (
 	hostsFile = "/etc/hosts"
 	hosts     = "127.0.0.1\tlocalhost " + container.Hostname + "\n::1\tlocalhost ip6-localhost ip6-loopback\n"
 	// longestAccounts bounds the image's passwd and group files.

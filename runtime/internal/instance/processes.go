@@ -31,7 +31,7 @@ type Processes struct {
 func newProcesses(sandbox *Instance) (_ *Processes, err error) {
 	p := &Processes{sandbox: sandbox, held: map[*process.Process]bool{}}
 	if p.changed.L = &p.mutex; sandbox.Spec.SharedLimits {
-		if p.shared, err = sandbox.Base.NewGroup("shared", sandbox.Spec.Limits); err != nil {
+		if p.shared, err = sandbox.Base.NewGroup("steps", sandbox.Spec.Limits); err != nil {
 			return nil, err
 		}
 	}

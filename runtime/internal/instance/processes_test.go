@@ -36,7 +36,7 @@ func TestTwoProcessesRunAtOnce(t *testing.T) {
 		t.Skip("needs root")
 	}
 	home := must(testbed.NewHome())
-	defer home.Remove()
+	defer func() { must(0, home.Remove()) }()
 	sandbox := must(instance.Open(instance.Spec{
 		Home: home.Dir, Image: must("base", home.ShareImages()), Limits: cgroup.Limits{Memory: 64 << 20, CPUs: 1, Pids: 64}, Disk: 8 << 20, SharedLimits: true,
 	}))

@@ -45,7 +45,7 @@ func (f *forkServer) launcher(into *instance.Instance, spec process.Spec, baseEn
 	case parent.failure != nil && len(f.preload) > 0:
 		return nil, job.Invalid("preload", "--preload %s failed in the image %q: %v", strings.Join(f.preload, ","), into.Spec.Image, parent.failure)
 	case parent.failure != nil || parent.isShadowedIn(into, spec.Workdir): // An image whose Python cannot be forked still runs jobs.
-		return nil, nil
+		return nil, nil //nolint:nilerr // It is started instead.
 	}
 	return func(command guest.Command, group *cgroup.Group) (*guest.Process, error) {
 		child, err := parent.fork(into, command.Confinement, group)
