@@ -50,7 +50,7 @@ func (h *home) whileHeld(cmd *exec.Cmd, look func(group string)) result {
 	var steps []string
 	eventually(h.t, "the job has a cgroup", func() bool {
 		for _, group := range h.cgroups() {
-			steps = glob(group + "/step-*")
+			steps = glob(group + "/process-*")
 		}
 		return len(steps) > 0 && contentOf(steps[0]+"/cgroup.procs") != "" || strings.Contains(contentOf(fmt.Sprint("/proc/", cmd.Process.Pid, "/stat")), ") Z ")
 	})

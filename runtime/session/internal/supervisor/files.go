@@ -25,7 +25,7 @@ func (s *supervisor) put(c *client, request wire.Request) (wire.Reply, error) {
 }
 
 func (s *supervisor) get(c *client, request wire.Request) (reply wire.Reply, err error) {
-	j := s.current().Job.WithDefaults()
+	j := s.life.current().Job.WithDefaults()
 	// Hard links let a small disk hold a great many copies of one file.
 	budget := int64(max(j.Limits.Disk, j.Collect.MaxTotalSize))
 	err = s.reach(c, request.Path, (*engine.Session).Salvage, func(root *os.File, inside string) (err error) {
@@ -105,7 +105,7 @@ func (s *supervisor) scanner(c *client, request wire.Request) func(*os.File) err
 
 // reach calls use with the root of the sandbox's files and an absolute path, while nothing runs.
 func (s *supervisor) reach(c *client, name string, frozen func(*engine.Session, func(*os.File) error) error, use func(root *os.File, inside string) error) error {
-	j := s.current().Job
+	j := s.life.current().Job
 	if !path.IsAbs(name) {
 		name = j.Workdir + "/" + name
 	}

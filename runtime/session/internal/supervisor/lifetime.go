@@ -2,10 +2,10 @@ package supervisor
 
 import (
 	"cmp"
-	"os"
+	"context"
+	"errors"
+	"sync"
 	"time"
-
-	"golang.org/x/sys/unix"
 
 	"github.com/hutch/hutch/runtime/internal/policy"
 	"github.com/hutch/hutch/runtime/job"
@@ -13,67 +13,52 @@ import (
 	"github.com/hutch/hutch/runtime/session/internal/wire"
 )
 
-// alarm rings at a time of the wall clock. Go's timers would stand still while the host is suspended.
-type alarm struct{ fd int }
+// lifetime holds a session's record, and ends when its time is up or end is called.
+type lifetime struct {
+	context.Context
+	end    context.CancelCauseFunc
+	folder store.Folder
+	alarm  *alarm
 
-func newAlarm(ring func()) (*alarm, error) {
-	fd, err := unix.TimerfdCreate(unix.CLOCK_REALTIME, unix.TFD_CLOEXEC|unix.TFD_NONBLOCK)
-	if err != nil {
-		return nil, os.NewSyscallError("timerfd_create", err)
-	}
-	go func() {
-		timer := os.NewFile(uintptr(fd), "alarm")
-		for count := make([]byte, 8); ; ring() {
-			if _, err := timer.Read(count); err != nil {
-				return
-			}
-		}
-	}()
-	return &alarm{fd}, nil
+	mutex  sync.Mutex
+	record store.Record
+	// users counts the requests under way.
+	users int
 }
 
-// set replaces the time to ring at. Zero is never.
-func (a *alarm) set(at time.Time) error {
-	var setting unix.ItimerSpec
-	if !at.IsZero() {
-		setting.Value = unix.Timespec{Sec: at.Unix(), Nsec: int64(at.Nanosecond())}
+func (l *lifetime) expireIfDue() {
+	l.mutex.Lock()
+	defer l.mutex.Unlock()
+	if l.users > 0 {
+		l.markUsed()
 	}
-	return os.NewSyscallError("timerfd_settime", unix.TimerfdSettime(a.fd, unix.TFD_TIMER_ABSTIME, &setting, nil))
-}
-
-func (s *supervisor) expireIfDue() {
-	s.mutex.Lock()
-	defer s.mutex.Unlock()
-	if s.users > 0 {
-		s.markUsed()
-	}
-	if s.record.Expired() {
-		s.end(errExpired)
+	if l.record.Expired() {
+		l.end(errExpired)
 	}
 }
 
-func (s *supervisor) countUsers(change int) {
-	s.mutex.Lock()
-	defer s.mutex.Unlock()
-	s.users += change
-	s.markUsed()
+func (l *lifetime) countUsers(change int) {
+	l.mutex.Lock()
+	defer l.mutex.Unlock()
+	l.users += change
+	l.markUsed()
 }
 
 // markUsed renews a session that ends when it is idle. The caller holds the mutex.
-func (s *supervisor) markUsed() {
-	if s.record.Idle != 0 {
-		s.record.UsedAt = s.folder.MarkUsed()
-		_ = s.setAlarm() // The one that is set rings sooner, and then this is tried again.
+func (l *lifetime) markUsed() {
+	if l.record.Idle != 0 {
+		l.record.UsedAt = l.folder.MarkUsed()
+		_ = l.setAlarm() // The one that is set rings sooner, and then this is tried again.
 	}
 }
 
 // setAlarm rings early while the session is in use, so that the disk shows that even if the supervisor is killed.
-func (s *supervisor) setAlarm() error {
-	end := s.record.End()
-	if soon := time.Now().Add(min(time.Minute, time.Duration(s.record.Idle/3))); s.users > 0 && s.record.Idle != 0 && soon.Before(end) {
+func (l *lifetime) setAlarm() error {
+	end := l.record.End()
+	if soon := time.Now().Add(min(time.Minute, time.Duration(l.record.Idle/3))); l.users > 0 && l.record.Idle != 0 && soon.Before(end) {
 		end = soon
 	}
-	return s.alarm.set(end)
+	return l.alarm.set(end)
 }
 
 // after returns the end of a lifetime, which is zero for one without end.
@@ -85,10 +70,10 @@ func after(start time.Time, ttl job.Duration) time.Time {
 }
 
 // extend moves the end of the session. A policy's ceiling holds for the time that is then left.
-func (s *supervisor) extend(request wire.Request) error {
-	s.mutex.Lock()
-	defer s.mutex.Unlock()
-	record := s.record
+func (l *lifetime) extend(request wire.Request) error {
+	l.mutex.Lock()
+	defer l.mutex.Unlock()
+	record := l.record
 	if request.Op == wire.SetTTL {
 		record.ExpiresAt, record.Idle = time.Now(), 0
 	}
@@ -105,17 +90,40 @@ func (s *supervisor) extend(request wire.Request) error {
 	if err = cmp.Or(err, rules.CheckTTL(left)); err != nil {
 		return err
 	}
-	return s.save(record)
+	return l.save(record)
 }
 
-// save makes a Record the session's. The caller holds the mutex.
-func (s *supervisor) save(record store.Record) error {
-	if err := s.life.Err(); err != nil {
+// save makes a Record the session'l. The caller holds the mutex.
+func (l *lifetime) save(record store.Record) error {
+	if err := l.Err(); err != nil {
 		return err
 	}
-	if err := s.folder.Save(record); err != nil {
+	if err := l.folder.Save(record); err != nil {
 		return err
 	}
-	s.record, s.record.UsedAt = record, time.Now()
-	return s.setAlarm()
+	l.record, l.record.UsedAt = record, time.Now()
+	return l.setAlarm()
+}
+
+func (l *lifetime) current() store.Record {
+	l.mutex.Lock()
+	defer l.mutex.Unlock()
+	return l.record
+}
+
+func (l *lifetime) endUnlessCreated() {
+	if l.current().CreatedAt.IsZero() {
+		l.end(errRemoved)
+	}
+}
+
+// whyEnded is the error of a request that the end of the session cut short.
+func (l *lifetime) whyEnded() *job.Error {
+	switch cause := context.Cause(l); {
+	case errors.Is(cause, errExpired):
+		return &job.Error{Status: job.InvalidJob, Reason: "session_expired", Message: "the session expired meanwhile: give it a longer --ttl, or extend it in time"}
+	case errors.Is(cause, errRemoved):
+		return &job.Error{Status: job.InvalidJob, Reason: "session_unknown", Message: "the session was removed meanwhile"}
+	}
+	return wire.Lost("its supervisor was stopped")
 }

@@ -43,9 +43,9 @@ func (s *supervisor) attend(unixConn *net.UnixConn) {
 		c.reply(wire.Failure(err))
 		return
 	}
-	s.expireIfDue()
-	s.countUsers(1)
-	defer s.countUsers(-1)
+	s.life.expireIfDue()
+	s.life.countUsers(1)
+	defer s.life.countUsers(-1)
 	if reply, answered := s.answer(c, request); answered {
 		c.reply(reply)
 	}
@@ -54,7 +54,7 @@ func (s *supervisor) attend(unixConn *net.UnixConn) {
 // answer returns false for a request that the supervisor's end kept from beginning. The client then asks again, and
 // learns from the disk what has become of the session.
 func (s *supervisor) answer(c *client, request wire.Request) (reply wire.Reply, answered bool) {
-	if request.Op != wire.Create && request.Op != wire.Remove && s.current().CreatedAt.IsZero() {
+	if request.Op != wire.Create && request.Op != wire.Remove && s.life.current().CreatedAt.IsZero() {
 		return wire.Failure(s.folder.Missing()), true
 	}
 	handle, needsTurn := s.handler(request.Op)
@@ -69,7 +69,7 @@ func (s *supervisor) answer(c *client, request wire.Request) (reply wire.Reply, 
 	}
 	reply, err := handle(c, request)
 	if errors.Is(err, context.Canceled) && s.life.Err() != nil {
-		err = s.whyEnded()
+		err = s.life.whyEnded()
 	}
 	reply.Error = wire.Failure(err).Error
 	return reply, true
@@ -94,7 +94,7 @@ func (s *supervisor) handler(op wire.Op) (handle handler, needsTurn bool) {
 	case wire.Read:
 		return s.read, false // It takes its turn itself, and gives it up before it sends.
 	case wire.Extend, wire.SetTTL:
-		return func(_ *client, request wire.Request) (wire.Reply, error) { return wire.Reply{}, s.extend(request) }, false
+		return func(_ *client, request wire.Request) (wire.Reply, error) { return wire.Reply{}, s.life.extend(request) }, false
 	case wire.Logs:
 		return s.logs, false
 	case wire.Tie:
@@ -117,26 +117,15 @@ func (s *supervisor) tie(c *client, request wire.Request) (wire.Reply, error) {
 	case <-c.left:
 		return s.remove(c, request)
 	case <-s.life.Done():
-		return wire.Reply{}, s.whyEnded()
+		return wire.Reply{}, s.life.whyEnded()
 	}
 }
 
 func (s *supervisor) remove(*client, wire.Request) (wire.Reply, error) {
-	s.end(errRemoved)
+	s.life.end(errRemoved)
 	<-s.over
 	if errors.Is(context.Cause(s.life), errStopped) {
-		return wire.Reply{}, s.whyEnded()
+		return wire.Reply{}, s.life.whyEnded()
 	}
 	return wire.Reply{}, s.endErr
-}
-
-// whyEnded is the error of a request that the end of the session cut short.
-func (s *supervisor) whyEnded() *job.Error {
-	switch cause := context.Cause(s.life); {
-	case errors.Is(cause, errExpired):
-		return &job.Error{Status: job.InvalidJob, Reason: "session_expired", Message: "the session expired meanwhile: give it a longer --ttl, or extend it in time"}
-	case errors.Is(cause, errRemoved):
-		return &job.Error{Status: job.InvalidJob, Reason: "session_unknown", Message: "the session was removed meanwhile"}
-	}
-	return wire.Lost("its supervisor was stopped")
 }

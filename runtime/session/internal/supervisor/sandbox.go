@@ -17,7 +17,7 @@ import (
 
 // options are the request's settings, and the creator's where the request has none.
 func (s *supervisor) options(request wire.Request) job.Options {
-	options, kept := request.Rules, s.current().Rules
+	options, kept := request.Rules, s.life.current().Rules
 	options.Home, options.Out, options.Patch = s.folder.Home, request.Out, request.Patch
 	options.Policy, options.AuditLog, options.Clamd = cmp.Or(options.Policy, kept.Policy), cmp.Or(options.AuditLog, kept.AuditLog), cmp.Or(options.Clamd, kept.Clamd)
 	if options.AllowMissing = slices.Concat(options.AllowMissing, kept.AllowMissing); !options.RestrictPaths {
@@ -31,7 +31,7 @@ func (s *supervisor) storage() engine.Storage {
 }
 
 func (s *supervisor) create(c *client, request wire.Request) (reply wire.Reply, err error) {
-	if !s.current().CreatedAt.IsZero() {
+	if !s.life.current().CreatedAt.IsZero() {
 		return reply, errors.New("the session exists already")
 	}
 	options, storage := s.options(request), s.storage()
@@ -49,9 +49,9 @@ func (s *supervisor) create(c *client, request wire.Request) (reply wire.Reply, 
 		return reply, err // Nobody would learn the id.
 	}
 	now := time.Now().UTC().Truncate(time.Millisecond)
-	s.mutex.Lock()
-	defer s.mutex.Unlock()
-	err = s.save(store.Record{
+	s.life.mutex.Lock()
+	defer s.life.mutex.Unlock()
+	err = s.life.save(store.Record{
 		CreatedAt: now, ExpiresAt: after(now, request.TTL), Idle: request.Idle, Job: sandbox.Defaults(), ImageDigest: result.Isolation.ImageDigest, Rules: request.Rules,
 		PID: os.Getpid(), Protocol: wire.Version,
 	})
@@ -74,7 +74,7 @@ func (s *supervisor) running(ctx context.Context) (*engine.Session, error) {
 		_ = s.sandbox.Close() // What it cannot clear, Start sweeps up or reports.
 		s.sandbox, s.stateLost = nil, true
 	}
-	record, storage := s.current(), s.storage()
+	record, storage := s.life.current(), s.storage()
 	storage.Resume, storage.ImageDigest = true, record.ImageDigest
 	// The session was admitted when it was made, and each request brings its own check.
 	options := job.Options{Home: s.folder.Home, AllowMissing: record.Rules.AllowMissing}
@@ -108,7 +108,7 @@ func (s *supervisor) step(c *client, request wire.Request) (wire.Reply, error) {
 		result.Warnings = append(result.Warnings, "the end of the output was not passed on, since its reader had stalled when the step was stopped")
 	}
 	if result.Status == job.Cancelled && s.life.Err() != nil {
-		ended := s.whyEnded()
+		ended := s.life.whyEnded()
 		result.Reason, result.Message, result.StateLost = ended.Reason, ended.Message, true
 	}
 	// A loss is told until a step that ran has reached a client.

@@ -30,12 +30,10 @@ var (
 type supervisor struct {
 	folder store.Folder
 	output *outputLog
-	alarm  *alarm
 	idle   *time.Timer
 
 	// life ends with the cause for ending. over is closed once all is cleared up, and endErr is then set.
-	life   context.Context
-	end    context.CancelCauseFunc
+	life   *lifetime
 	over   chan struct{}
 	endErr error
 
@@ -45,22 +43,18 @@ type supervisor struct {
 	stateLost bool
 	// warnings are from a restart, and go with each answer up to that of the next step.
 	warnings []string
-
-	mutex  sync.Mutex
-	record store.Record
-	// users counts the requests under way.
-	users int
 }
 
 func newSupervisor(folder store.Folder) *supervisor {
 	s := &supervisor{folder: folder, output: &outputLog{folder: folder}, over: make(chan struct{}), turn: make(chan struct{}, 1)}
-	s.life, s.end = context.WithCancelCause(context.Background())
+	s.life = &lifetime{folder: folder}
+	s.life.Context, s.life.end = context.WithCancelCause(context.Background())
 	s.idle = time.AfterFunc(idleAfter, debug.FreeOSMemory)
 	return s
 }
 
 func (s *supervisor) serve(listener net.Listener, launcher *os.File) (err error) {
-	if s.alarm, err = newAlarm(func() { s.expireIfDue() }); err != nil {
+	if s.life.alarm, err = newAlarm(func() { s.life.expireIfDue() }); err != nil {
 		return err
 	}
 	if err := s.takeOver(); err != nil {
@@ -69,7 +63,7 @@ func (s *supervisor) serve(listener net.Listener, launcher *os.File) (err error)
 	go func() {
 		defer launcher.Close()
 		_, _ = launcher.Read(make([]byte, 1)) // Nothing comes but the end.
-		s.endUnlessCreated()
+		s.life.endUnlessCreated()
 	}()
 	signals := make(chan os.Signal, 1)
 	signal.Notify(signals, syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP)
@@ -78,7 +72,7 @@ func (s *supervisor) serve(listener net.Listener, launcher *os.File) (err error)
 	clients.Go(func() { s.accept(listener, &clients) })
 	select {
 	case <-signals:
-		s.end(errStopped)
+		s.life.end(errStopped)
 	case <-s.life.Done():
 	}
 	_ = listener.Close()
@@ -98,15 +92,9 @@ func (s *supervisor) takeOver() error {
 		return err
 	}
 	record.PID, record.Protocol = os.Getpid(), wire.Version
-	s.record, s.stateLost = record, true
+	s.life.record, s.stateLost = record, true
 	_ = s.folder.Save(record) // A full disk must not keep the owner from their files.
-	return s.setAlarm()
-}
-
-func (s *supervisor) endUnlessCreated() {
-	if s.current().CreatedAt.IsZero() {
-		s.end(errRemoved)
-	}
+	return s.life.setAlarm()
 }
 
 func (s *supervisor) accept(listener net.Listener, clients *sync.WaitGroup) {
@@ -130,9 +118,9 @@ func (s *supervisor) clearUp() error {
 	var failures []error
 	s.turn <- struct{}{}
 	if !errors.Is(cause, errStopped) {
-		s.mutex.Lock()
+		s.life.mutex.Lock()
 		failures = append(failures, s.folder.Retire(errors.Is(cause, errExpired)))
-		s.mutex.Unlock()
+		s.life.mutex.Unlock()
 	}
 	if s.sandbox != nil {
 		failures = append(failures, s.sandbox.Close())
@@ -162,9 +150,3 @@ func (s *supervisor) takeTurn(ctx context.Context) error {
 }
 
 func (s *supervisor) endTurn() { <-s.turn }
-
-func (s *supervisor) current() store.Record {
-	s.mutex.Lock()
-	defer s.mutex.Unlock()
-	return s.record
-}
