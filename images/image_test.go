@@ -19,7 +19,7 @@ func TestWhatAnImageRunsSurvivesCommitAndExport(t *testing.T) {
 	upper, err := os.Open(t.TempDir())
 	check(t, err)
 	defer upper.Close()
-	_, err = s.Commit(t.Context(), "committed", acquire(t, s, "imported"), upper)
+	_, err = s.Commit(t.Context(), "committed", acquire(t, s, "imported"), upper, nil)
 	check(t, err)
 
 	var archive bytes.Buffer

@@ -30,7 +30,7 @@ func TestAdviceFitsTheProfileAndTheCall(t *testing.T) {
 		{"default", "fchmod", "no profile allows that use"},
 		{"default", "i386:open", "64-bit ABI"},
 	} {
-		if got := must(Load(c.profile, "")).Advise([]string{c.call}); len(got) != 1 || !strings.Contains(got[0], c.want) {
+		if got := must(Load(c.profile, "")).Advise([]string{c.call}, nil); len(got) != 1 || !strings.Contains(got[0], c.want) {
 			t.Errorf("%s under %s: got %q, want %s", c.call, c.profile, got, c.want)
 		}
 	}

@@ -65,7 +65,7 @@ func parse(name string, saved []byte, language string) (*Profile, error) {
 		if profile := findBuiltin(base, language); profile != nil {
 			return profile.table, nil
 		}
-		return rule.Table{}, fmt.Errorf("it extends %.64q, but only %q and %q can be extended", base, defaultName, strictName)
+		return rule.Table{}, fmt.Errorf("it extends %.64q, but only these can be extended: %s", base, strings.Join(Builtins(), ", "))
 	})
 	if err != nil {
 		return nil, fmt.Errorf("seccomp profile %q: %w", name, err)
@@ -78,6 +78,8 @@ func findBuiltin(name, language string) *Profile {
 	switch name = strings.ToLower(name); name {
 	case defaultName, "":
 		name, language, build = defaultName, "", builtin.Default
+	case profilename.Debug:
+		language, build = "", builtin.Debug
 	case strictName:
 		build = func() rule.Table { return builtin.Strict(language) }
 	default:

@@ -15,6 +15,8 @@ import (
 type Denial struct {
 	Name  string
 	Count int
+	// Socket is the family, type and protocol of the first refusal, if the call is socket.
+	Socket *[3]int
 }
 
 // Watcher answers the calls that a filter sends it, from their registers alone, and counts the denials.
@@ -25,6 +27,7 @@ type Watcher struct {
 
 	mu     sync.Mutex
 	counts map[string]int
+	socket *[3]int
 	used   map[use]bool
 }
 
@@ -54,7 +57,10 @@ func (w *Watcher) decide(call notify.Call) notify.Answer {
 		action = rule.Denied
 	}
 	w.mu.Lock()
-	w.counts[name]++
+	if w.counts[name]++; name == "socket" && w.counts[name] == 1 {
+		const typeMask = 0xf // without SOCK_CLOEXEC and SOCK_NONBLOCK
+		w.socket = &[3]int{int(uint32(call.Args[0])), int(call.Args[1] & typeMask), int(uint32(call.Args[2]))}
+	}
 	w.mu.Unlock()
 	return notify.Answer{Errno: action.Errno, Withhold: w.denied != nil && !w.denied()}
 }
@@ -66,6 +72,9 @@ func (w *Watcher) Take() []Denial {
 	var denials []Denial
 	for _, name := range slices.Sorted(maps.Keys(w.counts)) {
 		denials = append(denials, Denial{Name: name, Count: w.counts[name]})
+		if name == "socket" {
+			denials[len(denials)-1].Socket = w.socket
+		}
 	}
 	clear(w.counts)
 	return denials

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"io"
+	"regexp"
 	"strings"
 
 	"github.com/hutch/hutch/cmd/internal/cli"
@@ -103,9 +104,13 @@ func remarks(j job.Job, result job.Result) []string {
 func explainDenials(j job.Job, result job.Result) []string {
 	var notes []string
 	for _, kind := range []struct{ name, label string }{{"syscall", "system calls"}, {"host", "hosts"}, {"import", "imports"}} {
-		var names, counted []string
+		var (
+			names, counted []string
+			socket         *[3]int
+		)
 		for _, denial := range result.Denied {
 			if denial.Kind == kind.name {
+				socket = cmp.Or(socket, denial.Socket)
 				names, counted = append(names, denial.Name), append(counted, fmt.Sprintf("%s (%d)", denial.Name, denial.Count))
 			}
 		}
@@ -115,10 +120,10 @@ func explainDenials(j job.Job, result job.Result) []string {
 		if len(counted) > denialsShown {
 			counted = append(counted[:denialsShown], fmt.Sprintf("and %d more", len(counted)-denialsShown))
 		}
-		remedy := howToAllow(kind.name, names[:min(len(names), denialsShown)], cmp.Or(j.Seccomp, result.Isolation.Seccomp))
+		remedy := howToAllow(kind.name, names[:min(len(names), denialsShown)], socket, cmp.Or(j.Seccomp, result.Isolation.Seccomp))
 		if kind.name == "host" && strings.Contains(result.Message, "--allow-host") {
 			remedy = nil
-		} else if kind.name != "import" && result.SessionID != "" {
+		} else if kind.name != "import" && result.SessionID != "" && regexp.MustCompile("--(seccomp|allow-host)").MatchString(strings.Join(remedy, " ")) {
 			remedy = append(remedy, "a session takes that flag only when it is created")
 		}
 		notes = append(notes, strings.Join(append([]string{"denied " + kind.label + ": " + strings.Join(counted, ", ")}, remedy...), "\n"))
@@ -126,7 +131,7 @@ func explainDenials(j job.Job, result job.Result) []string {
 	return notes
 }
 
-func howToAllow(kind string, names []string, profileName string) []string {
+func howToAllow(kind string, names []string, socket *[3]int, profileName string) []string {
 	if kind != "syscall" {
 		return []string{fmt.Sprintf("to allow one, add --allow-%s %s", kind, names[0])}
 	}
@@ -134,7 +139,7 @@ func howToAllow(kind string, names []string, profileName string) []string {
 	if err != nil {
 		return []string{"to allow one, add it to the seccomp profile " + profileName}
 	}
-	return profile.Advise(names)
+	return profile.Advise(names, socket)
 }
 
 func plainExitCode(result job.Result) error {

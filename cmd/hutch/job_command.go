@@ -82,7 +82,7 @@ func (f *jobCommand) serve(ctx context.Context, describe func() (job.Job, error)
 			options := f.operator.Options()
 			options.Stdout, options.Stderr = form.streams()
 			if f.jobFile == "" && canReadStdin() {
-				options.Stdin = os.Stdin
+				j.StdinBase64, options.Stdin = wholeOrStream(os.Stdin)
 			}
 			result, err = run(running, j, options)
 			return err

@@ -44,6 +44,7 @@ func (f *runFlags) add(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	flags.StringVarP(&f.Job.Language, "lang", "l", "", "the `LANGUAGE` of the code (see \"hutch languages\")")
 	flags.StringVarP(&f.Job.Code, "code", "c", "", "the `CODE` to run, in place of a file")
+	flags.StringArrayVar(&f.Job.CompileArgs, "compile-arg", nil, "add an `ARGUMENT` to the compiler's command line")
 	flags.BoolVar(&f.cell, "cell", false, "run as a notebook cell (the default in a session; --cell=false for a plain run)")
 	f.addJobFile(cmd)
 	f.jobCommand.add(cmd)

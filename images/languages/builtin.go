@@ -7,6 +7,7 @@ func builtin() []*Language {
 	words := strings.Fields
 	const (
 		jvm       = "-XX:+UseSerialGC -XX:-UsePerfData -XX:ActiveProcessorCount={threads} -Xshare:auto"
+		node      = "node --max-old-space-size={old_mb} --stack-size={script_stack_kb}"
 		classPath = "{workdir}:{workdir}/*:{workdir}/lib/*"
 	)
 	return []*Language{{
@@ -19,16 +20,22 @@ func builtin() []*Language {
 	}, {
 		Name: "javascript", Aliases: words("js node nodejs node.js"), Extensions: words(".js .mjs .cjs"),
 		Image: "javascript", Official: "docker.io/library/node:lts-slim",
-		Run:     words("node --max-old-space-size={old_mb} {source}"),
+		Run:     words(node + " {source}"),
 		dialect: dialect{adapt: adaptJavaScript, cellDriver: "cell.cjs", checksImports: true},
+	}, {
+		Name: "typescript", Aliases: words("ts"), Extensions: words(".ts .mts .cts"),
+		Image:   "typescript",
+		Compile: words("esbuild {source} --bundle --packages=external --platform=node --sourcemap=inline --log-level=error --outfile={program}"),
+		Run:     words(node + " --enable-source-maps {program}"),
+		dialect: dialect{adapt: adaptTypeScript, cellDriver: "cell.cjs", checksImports: true},
 	}, {
 		Name: "java", Extensions: words(".java"),
 		Image: "java", Official: "docker.io/library/eclipse-temurin:21",
 		Compile: words("javac -J" + strings.ReplaceAll(jvm, " ", " -J") + " -J-XX:TieredStopAtLevel=1 -J-Xmx{compile_heap_mb}m" +
 			" -proc:none -encoding UTF-8 -d {build} -cp " + classPath +
 			" -sourcepath {workdir}:{workdir}/src:{workdir}/src/main/java {sources}"),
-		Run:     words("java " + jvm + " -Xmx{heap_mb}m -XX:MaxNewSize={young_mb}m -Dfile.encoding=UTF-8 -cp {build}:" + classPath + " {main}"),
-		dialect: dialect{adapt: adaptJava},
+		Run:     words("java " + jvm + " -Xmx{heap_mb}m -XX:MaxNewSize={young_mb}m -Xss{stack_kb}k -Dfile.encoding=UTF-8 -cp {build}:" + classPath + " {main}"),
+		dialect: dialect{adapt: adaptJava, cellDriver: "Cell.java", isProgram: isJavaProgram},
 	}, {
 		Name: "go", Aliases: words("golang"), Extensions: words(".go"),
 		Image: "go", Official: "docker.io/library/golang:1",
@@ -57,5 +64,11 @@ func builtin() []*Language {
 		Compile: words("g++ -std=gnu++20 -O2 -pipe -pthread -I {workdir} -o {program} {sources}"),
 		Run:     words("{program}"),
 		dialect: dialect{adapt: adaptC},
+	}, {
+		Name: "rust", Aliases: words("rs"), Extensions: words(".rs"),
+		Image: "rust", Official: "docker.io/library/rust:slim",
+		Compile: words("rustc --edition=2021 -C opt-level=3 --crate-name=main -o {program} {source}"),
+		Run:     words("{program}"),
+		dialect: dialect{adapt: adaptRust},
 	}}
 }

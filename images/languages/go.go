@@ -20,14 +20,16 @@ func adaptGo(d *draft) error {
 	if err := findGoPackage(d); err != nil {
 		return err
 	}
-	if goPackage(d.code) != "main" && slices.Equal(d.language.Compile, goBuild()) {
-		// Otherwise the go command would write an archive in the program's place, and succeed.
-		strict := *d.language
-		strict.Compile = slices.Insert(goBuild(), 2, "-buildmode=exe")
-		d.language = &strict
+	if at := slices.Index(d.language.Compile, "{sources}"); at >= 0 && d.language.compiler() == "go" {
+		// The go command takes no flag after the sources.
+		d.argumentsAt = at - len(d.language.Compile)
+		if goPackage(d.code) != "main" {
+			// Otherwise it would write an archive in the program's place, and succeed.
+			d.CompileArgs = append([]string{"-buildmode=exe"}, d.CompileArgs...)
+		}
 	}
 	// Only the go command reads some directives, and records how a program was built.
-	needsGo := bytes.Contains(d.code, []byte("//go:")) || bytes.Contains(d.code, []byte("ReadBuildInfo"))
+	needsGo := len(d.CompileArgs) > 0 || bytes.Contains(d.code, []byte("//go:")) || bytes.Contains(d.code, []byte("ReadBuildInfo"))
 	if !needsGo && !d.wholeFolder && len(d.companions) == 0 && slices.Equal(d.language.Compile, goBuild()) && d.Exists != nil && d.Exists(goPackageLists) {
 		d.beforeCompiler = []string{"/bin/sh", d.driver("build-go.sh"), goPackageLists, d.program(), d.source()}
 	}

@@ -11,7 +11,18 @@ import (
 // javacArchive holds the compiler's classes, ready to map. The java image has it.
 const javacArchive = "/usr/local/share/hutch/javac.jsa"
 
+// isJavaProgram is true for code that has a main method, which a cell would only declare.
+func isJavaProgram(code []byte) bool {
+	unit := readJava(code)
+	return unit.main != "" || unit.implicit
+}
+
 func adaptJava(d *draft) error {
+	if d.Cell {
+		// The launcher compiles the driver, which takes its channel by the descriptors' numbers.
+		d.edit().Run = slices.Insert(replaced(d.language.Run, "{main}", "{source}"), 1, "--add-opens=java.base/java.io=ALL-UNNAMED")
+		return nil
+	}
 	const longestClassName = 240
 	unit := readJava(d.code)
 	outermost, _, _ := strings.Cut(unit.main, "$")

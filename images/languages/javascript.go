@@ -53,7 +53,8 @@ func (d *draft) packageType() string {
 }
 
 type javaScriptTraits struct {
-	// isModule is set by syntax that only an ES module may have.
+	// isModule is set by syntax that only an ES module may have, and needsModule by that which no script can stand for.
+	needsModule       bool
 	isModule          bool
 	requires, imports bool
 	// importsScript is set by the import of a neighbour whose extension does not tell its kind.
@@ -71,13 +72,14 @@ func readJavaScript(code []byte) javaScriptTraits {
 		switch {
 		case beforeLast.Is("."):
 		case last.Is("import"):
-			traits.imports = true
+			traits.imports, traits.needsModule = true, traits.needsModule || token.Is(".")
 			traits.isModule = traits.isModule || token.Is(".") || last.Depth == 0 && !token.Is("(")
 		case last.Is("export"):
 			traits.isModule = traits.isModule || last.Depth == 0
 		case last.Is("await"):
 			startsOperand := token.Kind != scan.Punctuation || token.Is("(") || token.Is("[")
-			traits.isModule = traits.isModule || startsOperand && !functions.heldAwait
+			traits.needsModule = traits.needsModule || startsOperand && !functions.heldAwait
+			traits.isModule = traits.isModule || traits.needsModule
 		case last.Is("require") && token.Is("("), last.Is("module") && token.Is("."), last.Is("__dirname"):
 			traits.requires = true
 		}

@@ -54,6 +54,15 @@ func rewriteCellImports(code []byte) []byte {
 
 // importStatement binds what stands between the word import and the module's name.
 func importStatement(clause []scan.Token, specifier []byte) string {
+	// TypeScript's "import type" and "import {type T}" bind nothing.
+	if len(clause) > 2 && clause[0].Is("type") && !clause[1].Is(",") {
+		return ""
+	}
+	for i := len(clause) - 2; i > 0; i-- {
+		if clause[i].Is("type") && clause[i+1].Kind == scan.Word && !clause[i+1].Is("as") {
+			clause = slices.Delete(clause, i, i+1)
+		}
+	}
 	module := fmt.Sprintf("await %s(%s)", cellImport, specifier)
 	var bindings []string
 	var pattern strings.Builder

@@ -12,6 +12,8 @@ import (
 // leastCompileMemory is what a compile phase gets, however low the job's own limit.
 const leastCompileMemory = 512 << 20
 
+const mostJavaStack = 1 << 30
+
 // placeholders returns names and values in turn.
 func (d *draft) placeholders() []string {
 	return []string{
@@ -25,6 +27,9 @@ func (d *draft) placeholders() []string {
 		"{heap_mb}", heapMiB(d.Memory),
 		"{old_mb}", strconv.FormatInt(max(d.Memory>>20-64-d.Memory>>20/32, 16), 10),
 		"{young_mb}", strconv.FormatInt(min(max(d.Memory>>20/12, 2), 256), 10),
+		"{stack_kb}", strconv.FormatInt(min(d.Stack, mostJavaStack)>>10, 10),
+		// An engine must notice the end of the stack while its own code still has room.
+		"{script_stack_kb}", strconv.FormatInt((d.Stack-d.Stack/8)>>10, 10),
 		"{compile_heap_mb}", heapMiB(max(d.Memory, leastCompileMemory)),
 	}
 }

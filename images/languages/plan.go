@@ -11,20 +11,22 @@ import (
 
 // Request is a job's code and what a Plan for it depends on. Paths are absolute, as the sandbox sees them.
 type Request struct {
-	Code, Filename string
-	Args           []string
+	Code, Filename    string
+	Args, CompileArgs []string
 	// SourceDir is where the source will be saved: Workdir if it can be, else BuildDir.
 	Workdir, SourceDir, BuildDir, DriverDir string
 	// Exists reports whether the sandbox has a path.
 	Exists func(path string) bool
 	// Files is Workdir, where the other files of a program are. Nil stands for an empty folder.
-	Files  fs.FS
-	Memory int64
-	CPUs   float64
+	Files         fs.FS
+	Memory, Stack int64
+	CPUs          float64
 	// AllowedImports is nil for any module.
 	AllowedImports []string
 	// Cell asks for the command of an interpreter that takes cells, and for Code in the form that it takes.
 	Cell bool
+	// Buffered says that only the whole output counts, so that none need be written before the program ends.
+	Buffered bool
 	// SingleProcess says that the run phase can start no other program.
 	SingleProcess bool
 }
@@ -56,6 +58,9 @@ type draft struct {
 	wholeFolder bool
 	// beforeCompiler and compileFlags stand around the compiler's name, and beforeSource is in the run command.
 	beforeCompiler, compileFlags, beforeSource []string
+	// argumentsAt is where CompileArgs go, counted back from the end of the row's command.
+	argumentsAt      int
+	programExtension string
 
 	env                  map[string]string
 	filesSeen, bytesRead int
@@ -64,10 +69,13 @@ type draft struct {
 // Plan returns the way to run the request's code. An error means that the request is at fault.
 func (l *Language) Plan(r Request) (Plan, error) {
 	if r.Cell && !l.HasCells() {
-		return Plan{}, fmt.Errorf("%s has no cells, which are for python, javascript, r and bash: leave out cell (--cell)", l.Name)
+		return Plan{}, fmt.Errorf("%s has no cells, which are for python, javascript, typescript, java, r and bash: leave out cell (--cell)", l.Name)
 	}
 	if r.AllowedImports != nil && !l.dialect.checksImports {
-		return Plan{}, fmt.Errorf("allowed_imports (--allow-import) is for python and javascript: leave it out for %s", l.Name)
+		return Plan{}, fmt.Errorf("allowed_imports (--allow-import) is for python, javascript and typescript: leave it out for %s", l.Name)
+	}
+	if len(r.CompileArgs) > 0 && (len(l.Compile) == 0 || r.Cell) {
+		return Plan{}, fmt.Errorf("compile_args (--compile-arg) has no compiler to go to, since this %s code is not compiled: leave it out", l.Name)
 	}
 	d := &draft{Request: r, language: l, code: clean(r.Code), name: l.sourceName(r.Filename), env: ThreadEnv(r.CPUs)}
 	d.main = stem(d.name)
@@ -101,16 +109,33 @@ func (d *draft) finish() Plan {
 	}
 	plan.Source = path.Join(d.SourceDir, d.name)
 	if len(l.Compile) > 0 {
-		plan.Compile = slices.Concat(d.beforeCompiler, slices.Insert(d.expand(l.Compile, values), 1, d.compileFlags...))
+		at := len(l.Compile) + d.argumentsAt
+		own := slices.Insert(d.expand(l.Compile[:at], values), 1, d.compileFlags...)
+		plan.Compile = slices.Concat(d.beforeCompiler, own, d.CompileArgs, d.expand(l.Compile[at:], values))
 	}
 	at := max(0, slices.Index(l.Run, "{source}"))
 	plan.Run = slices.Concat(d.expand(l.Run[:at], values), d.beforeSource, d.expand(l.Run[at:], values), d.Args)
 	return plan
 }
 
+// edit returns the draft's own copy of its row. Its lists and map are still the table's.
+func (d *draft) edit() *Language {
+	d.language = new(*d.language)
+	return d.language
+}
+
+// replaced returns a copy of a command with one word in place of another.
+func replaced(command []string, old, word string) []string {
+	command = slices.Clone(command)
+	if at := slices.Index(command, old); at >= 0 {
+		command[at] = word
+	}
+	return command
+}
+
 func (d *draft) source() string { return cmp.Or(d.inPlace, path.Join(d.SourceDir, d.name)) }
 
-func (d *draft) program() string { return path.Join(d.BuildDir, "main") }
+func (d *draft) program() string { return path.Join(d.BuildDir, "main"+d.programExtension) }
 
 func (d *draft) sources() []string {
 	if d.wholeFolder {

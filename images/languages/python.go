@@ -2,12 +2,17 @@ package languages
 
 import (
 	"bytes"
+	"maps"
 	"slices"
 	"strings"
 	"unicode/utf8"
 )
 
 func adaptPython(d *draft) error {
+	if d.Buffered {
+		d.edit().Env = maps.Clone(d.language.Env)
+		delete(d.language.Env, "PYTHONUNBUFFERED")
+	}
 	declared := declareUTF8(d.code)
 	// Python itself reads a file with a BOM or CRLF, but not UTF-16.
 	readable := bytes.Equal(declared, d.code) && !strings.Contains(d.Code, "\x00")

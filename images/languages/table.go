@@ -35,10 +35,17 @@ type dialect struct {
 	// cellDriver is the file of Drivers that runs cells.
 	cellDriver    string
 	checksImports bool
+	// isProgram, if set, tells the code that a session runs as a program and not as a cell.
+	isProgram func(code []byte) bool
 }
 
 // HasCells reports whether code in the language can run as a notebook cell.
 func (l *Language) HasCells() bool { return l.dialect.cellDriver != "" }
+
+// RunsAsCell reports whether a session takes this code for a cell, unless it is told otherwise.
+func (l *Language) RunsAsCell(code string) bool {
+	return l.HasCells() && (l.dialect.isProgram == nil || !l.dialect.isProgram(clean(code)))
+}
 
 // Table is the built-in languages with the user's changes.
 type Table struct{ rows []*Language }

@@ -10,13 +10,13 @@ import (
 	"sync"
 )
 
-// IDCount is the number of user and group ids that a sandbox has.
+// IDCount is the least number of user and group ids that a sandbox has.
 const IDCount = 65536
 
 // OuterUIDVariable holds the user's real uid once hutch has entered a user namespace of its own, where it is uid 0.
 const OuterUIDVariable = "_HUTCH_OUTER_UID"
 
-// rootIDBase lies above the ranges that useradd and systemd hand out, and below 2^31.
+// rootIDBase lies above the ranges that useradd and systemd hand out. The ids in common use stay below 2^31.
 const rootIDBase = 2_000_000_000
 
 // UID is the user who started hutch, as the host knows them.
@@ -42,6 +42,14 @@ func Rootless() bool { return UID() != 0 }
 func SandboxIDBase() int {
 	if Rootless() {
 		return 1 // 0 is the user, and their subordinate ids follow.
+	}
+	return rootIDBase
+}
+
+// SandboxIDCount is how many ids a sandbox has. Root has enough for the owners in archives from large directories.
+func SandboxIDCount() int {
+	if Rootless() {
+		return IDCount
 	}
 	return rootIDBase
 }

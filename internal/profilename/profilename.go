@@ -7,10 +7,11 @@ import "slices"
 const (
 	Default = "default"
 	Strict  = "strict"
+	Debug   = "debug"
 )
 
 // Builtins lists them.
-func Builtins() []string { return []string{Default, Strict} }
+func Builtins() []string { return []string{Default, Strict, Debug} }
 
 // IsFile reports whether a Job's seccomp is a path of the host.
 func IsFile(name string) bool { return name != "" && !slices.Contains(Builtins(), name) }

@@ -7,6 +7,7 @@ package changes
 
 import (
 	"crypto/sha256"
+	"errors"
 	"fmt"
 	"os"
 
@@ -16,7 +17,7 @@ import (
 	"github.com/hutch/hutch/internal/host"
 )
 
-// Overlay is the folders of an overlay that is mounted with redirect_dir=nofollow and metacopy=off.
+// Overlay is the folders of an overlay that is mounted with metacopy=off.
 type Overlay struct {
 	Upper *os.File
 	// Lowers are the image's layers, top first.
@@ -44,7 +45,9 @@ type Version struct {
 	// InImage is true for the image's own version, which [Overlay.Open] can read at any time.
 	InImage bool
 
+	// layer and source say where in the image it is, which differs from its path once a folder was renamed.
 	layer    int
+	source   string
 	digested bool
 }
 
@@ -71,7 +74,7 @@ type Change struct {
 func (o *Overlay) Open(path string, version *Version) (*os.File, error) {
 	root := o.Upper
 	if version.InImage {
-		root = o.Lowers[version.layer]
+		root, path = o.Lowers[version.layer], version.source
 	}
 	file, err := dirfd.OpenFile(int(root.Fd()), path)
 	if err != nil {
@@ -95,6 +98,20 @@ func versionOf(dir int, name string, stat *unix.Stat_t) (version Version, err er
 // isWhiteout reports whether stat is of overlayfs's mark for a deleted name.
 func isWhiteout(stat *unix.Stat_t) bool {
 	return stat.Mode&unix.S_IFMT == unix.S_IFCHR && stat.Rdev == 0
+}
+
+// redirectOf returns where the layers below have an open folder that was renamed: an absolute path, or its former name.
+// For any other folder it returns "".
+func redirectOf(dir int) (string, error) {
+	if host.Rootless() {
+		return "", nil
+	}
+	var value [unix.PathMax]byte
+	n, err := unix.Fgetxattr(dir, host.OverlayXattrPrefix()+"redirect", value[:])
+	if errors.Is(err, unix.ENODATA) || errors.Is(err, unix.ENOTSUP) {
+		return "", nil
+	}
+	return string(value[:max(n, 0)]), err
 }
 
 // isOpaque reports whether an open folder hides those of its name in the layers below.

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/hutch/hutch/internal/dirfd"
 )
@@ -20,7 +21,8 @@ func (o *Overlay) Diff(ctx context.Context, before, after *Snapshot, scope *Scop
 			return visit(Change{Path: []byte("/"), Unexamined: true})
 		}
 	}
-	root := folder{image: d.image.root(), inside: scope.holdsRoot(), before: side{showsImage: true}, after: side{showsImage: true}}
+	image := d.image.root(0).parts
+	root := folder{inside: scope.holdsRoot(), before: side{image: image}, after: side{image: image}}
 	return errors.Join(d.compareFolder(&root), d.before.err, d.after.err)
 }
 
@@ -39,15 +41,16 @@ type folder struct {
 	// depth is that of its entries' records.
 	depth         int
 	inside        bool
-	image         merged
 	before, after side
+	// sameImage is set if both sides show the same of the image.
+	sameImage bool
 }
 
 // side is what a path held at one of the two times.
 type side struct {
 	version *Version
-	// showsImage is true for a folder in which the image's entries show unless the upper covers them.
-	showsImage bool
+	// image has the folders of the image whose entries show in this one, unless the upper covers them.
+	image      []part
 	unexamined bool
 	// filled is set once a folder is known to have an entry.
 	filled bool
@@ -61,11 +64,11 @@ func (s *side) leaf() *Version {
 	return s.version
 }
 
-// compareFolder visits the names in both snapshots. Those of the image matter only if just one side shows them.
+// compareFolder visits the names in both snapshots. Those of the image matter only if the sides show different ones.
 func (d *differ) compareFolder(f *folder) (err error) {
 	var fromImage []string
-	if f.before.showsImage != f.after.showsImage {
-		fromImage, err = d.image.names(f.image, d.path, d.MaxNameBytes)
+	if f.sameImage = slices.Equal(f.before.image, f.after.image); !f.sameImage {
+		fromImage, err = d.image.names(slices.Concat(f.before.image, f.after.image), d.MaxNameBytes)
 		if errors.Is(err, dirfd.ErrTooManyNames) {
 			f.before.filled, f.after.filled = true, true
 			return d.visit(Change{Path: d.path, Unexamined: true})
@@ -90,7 +93,7 @@ func (d *differ) compareFolder(f *folder) (err error) {
 
 // skipEqualFiles is a short cut through the many files that a step leaves alone.
 func (d *differ) skipEqualFiles(f *folder) {
-	for f.before.showsImage == f.after.showsImage {
+	for f.sameImage {
 		before, after := d.before.peek(f.depth), d.after.peek(f.depth)
 		if before == nil || !bytes.Equal(before, after) || !before.entry().digested {
 			return
@@ -115,13 +118,20 @@ func firstName(before, after record, fromImage []string) (first string, ok bool)
 
 func (d *differ) compareName(parent *folder, name string) (err error) {
 	f := folder{depth: parent.depth + 1}
-	if parent.before.showsImage || parent.after.showsImage {
-		if f.image, err = d.image.lookUp(parent.image, d.path); err != nil {
-			return fmt.Errorf("look for %.200q in the image: %w", d.path, err)
-		}
+	inImage, err := d.image.lookUp(parent.before.image, name)
+	if err == nil {
+		f.before, err = d.sideOf(d.before, parent.depth, name, &parent.before, inImage)
 	}
-	f.before = sideOf(d.before, parent.depth, name, &parent.before, f.image)
-	f.after = sideOf(d.after, parent.depth, name, &parent.after, f.image)
+	if err == nil && !parent.sameImage {
+		inImage, err = d.image.lookUp(parent.after.image, name)
+	}
+	if err == nil {
+		f.after, err = d.sideOf(d.after, parent.depth, name, &parent.after, inImage)
+	}
+	if err != nil {
+		return fmt.Errorf("look for %.200q in the image: %w", d.path, err)
+	}
+
 	var visit bool
 	if f.inside, visit = d.scope.enter(d.path, parent.inside); !visit {
 		return nil
@@ -141,17 +151,22 @@ func (d *differ) compareName(parent *folder, name string) (err error) {
 }
 
 // sideOf returns what the entry name of parent held in one snapshot.
-func sideOf(snapshot *cursor, depth int, name string, parent *side, image merged) (s side) {
+func (d *differ) sideOf(snapshot *cursor, depth int, name string, parent *side, image merged) (s side, err error) {
 	upper, inUpper := snapshot.take(depth, name)
 	switch {
 	case inUpper && upper.flags&whiteout == 0:
 		s.version, s.unexamined = &upper.Version, upper.flags&unexamined != 0
-	case !inUpper && parent.showsImage:
+	case !inUpper:
 		s.version = image.version
 	}
-	s.showsImage = parent.showsImage && s.version.IsDir() && image.version.IsDir() && upper.flags&opaque == 0
+	if upper.redirect != "" {
+		image, err = d.image.follow(parent.image, 0, upper.redirect)
+	}
+	if s.version.IsDir() && upper.flags&opaque == 0 {
+		s.image = image.parts
+	}
 	parent.filled = parent.filled || s.version != nil
-	return s
+	return s, err
 }
 
 func (d *differ) compareLeaves(before, after *Version) error {

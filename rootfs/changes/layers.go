@@ -22,22 +22,28 @@ type layers []*os.File
 type merged struct {
 	// version is nil for nothing.
 	version *Version
-	// parts are the layers that make up a folder.
-	parts []int
+	// parts make up a folder.
+	parts []part
 }
 
-func (l layers) root() merged {
-	root := merged{parts: make([]int, len(l))}
-	for i := range l {
-		root.parts[i] = i
+// A part is a folder of one layer.
+type part struct {
+	layer int
+	path  string
+}
+
+// root returns the root of the layers from first down.
+func (l layers) root(first int) (root merged) {
+	for layer := first; layer < len(l); layer++ {
+		root.parts = append(root.parts, part{layer: layer})
 	}
 	return root
 }
 
-// lookUp returns what is at path, which is an entry of parent.
-func (l layers) lookUp(parent merged, path []byte) (found merged, err error) {
-	for _, layer := range parent.parts {
-		version, last, err := l.lookUpIn(layer, string(path))
+// lookUp returns the entry name of parent.
+func (l layers) lookUp(parent []part, name string) (found merged, err error) {
+	for i, in := range parent {
+		version, last, redirect, err := l.lookUpIn(in.layer, in.path+"/"+name)
 		if err != nil {
 			return merged{}, err
 		}
@@ -45,52 +51,71 @@ func (l layers) lookUp(parent merged, path []byte) (found merged, err error) {
 			found.version = version
 		}
 		if version.IsDir() {
-			found.parts = append(found.parts, layer)
+			found.parts = append(found.parts, part{in.layer, version.source})
 		}
 		if last {
 			break
+		} else if redirect != "" {
+			renamed, err := l.follow(parent[i+1:], in.layer+1, redirect)
+			found.parts = append(found.parts, renamed.parts...)
+			return found, err
 		}
 	}
 	return found, nil
 }
 
-// lookUpIn returns what one layer has at path, and whether that hides the layers below.
-func (l layers) lookUpIn(layer int, path string) (_ *Version, last bool, _ error) {
+// follow returns what a redirect leads to, in parent or in the layers from first down.
+func (l layers) follow(parent []part, first int, redirect string) (at merged, err error) {
+	if at.parts = parent; path.IsAbs(redirect) {
+		at = l.root(first)
+	}
+	for name := range strings.SplitSeq(strings.TrimPrefix(redirect, "/"), "/") {
+		if at, err = l.lookUp(at.parts, name); err != nil {
+			break
+		}
+	}
+	return at, err
+}
+
+// lookUpIn returns what one layer has at path, and whether that hides the layers below or lies elsewhere in them.
+func (l layers) lookUpIn(layer int, path string) (_ *Version, last bool, redirect string, _ error) {
 	handle, err := dirfd.Open(int(l[layer].Fd()), path, unix.O_PATH)
 	if errors.Is(err, unix.ENOENT) {
-		return nil, false, nil
+		return nil, false, "", nil
 	} else if err != nil {
-		return nil, true, err
+		return nil, true, "", err
 	}
 	defer unix.Close(handle)
 	var stat unix.Stat_t
 	if err := unix.Fstat(handle, &stat); err != nil || isWhiteout(&stat) {
-		return nil, true, err
+		return nil, true, "", err
 	}
 	version, err := versionOf(handle, "", &stat)
-	version.InImage, version.layer = true, layer
+	version.InImage, version.layer, version.source = true, layer, path
 	if !version.IsDir() || layer == len(l)-1 {
-		return &version, true, err
+		return &version, true, "", err
 	}
 	dir, err := unix.Openat(handle, ".", dirfd.DirFlags, 0)
 	if err != nil {
-		return nil, true, err
+		return nil, true, "", err
 	}
 	defer unix.Close(dir)
-	last, err = isOpaque(dir)
-	return &version, last, err
+	if last, err = isOpaque(dir); err == nil {
+		redirect, err = redirectOf(dir)
+	}
+	return &version, last, redirect, err
 }
 
-// names returns the sorted names in the parts of a folder. Some may turn out to be deleted.
-func (l layers) names(dir merged, path []byte, budget int) ([]string, error) {
+// names returns the sorted names in the parts of folders. Some may turn out to be deleted.
+func (l layers) names(parts []part, budget int) ([]string, error) {
 	var all []string
-	for _, layer := range dir.parts {
-		part, err := dirfd.Open(int(l[layer].Fd()), string(path), dirfd.DirFlags)
+	for _, in := range parts {
+		dir, err := dirfd.Open(int(l[in.layer].Fd()), in.path, dirfd.DirFlags)
 		if err != nil {
 			return nil, err
 		}
-		names, cost, err := dirfd.Names(part, budget)
-		_ = unix.Close(part)
+		names, cost, err := dirfd.Names(dir, budget)
+		_ = unix.Close(dir)
 		if err != nil {
 			return nil, err
 		}
@@ -115,9 +140,9 @@ func (o *Overlay) Resolve(name string) string {
 }
 
 func (l layers) followFirstLink(name string) (followed string, ok bool) {
-	at, done := l.root(), ""
+	at, done := l.root(0), ""
 	for part := range strings.SplitSeq(strings.TrimPrefix(name, "/"), "/") {
-		next, err := l.lookUp(at, []byte(done+"/"+part))
+		next, err := l.lookUp(at.parts, part)
 		if err != nil || next.version == nil {
 			break
 		}

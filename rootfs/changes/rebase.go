@@ -52,7 +52,7 @@ func (r *rebaser) name(name string, depth int, parentInside bool) error {
 	before, inBefore := r.before.take(depth, name)
 	after, inAfter := r.after.take(depth, name)
 	inside, known := r.scope.enter(r.path, parentInside)
-	sameFolder := after.IsDir() && after.flags&unexamined == 0 && (!inBefore || before.IsDir() && before.flags == after.flags)
+	sameFolder := after.IsDir() && after.flags&unexamined == 0 && (!inBefore || before.IsDir() && before.flags == after.flags && before.redirect == after.redirect)
 	switch {
 	case !known:
 		return r.copyTree(r.after, after, inAfter, depth, name)
@@ -66,7 +66,7 @@ func (r *rebaser) name(name string, depth int, parentInside bool) error {
 		}
 		return r.folder(depth+1, inside)
 	case sameFolder:
-		if after.flags = 0; inBase {
+		if after.flags, after.redirect = 0, ""; inBase {
 			after.flags = opaque // What base has there hides the image's folder.
 		}
 		r.parents = append(r.parents, after.appendRecord(nil, depth, name))
@@ -86,7 +86,7 @@ func (r *rebaser) name(name string, depth int, parentInside bool) error {
 
 // sameAs is false for a file that was written again with the same content.
 func (e *entry) sameAs(other *entry) bool {
-	return e.Mode == other.Mode && e.Size == other.Size && e.Target == other.Target && e.flags&^settled == other.flags&^settled &&
+	return e.Mode == other.Mode && e.Size == other.Size && e.Target == other.Target && e.redirect == other.redirect && e.flags&^settled == other.flags&^settled &&
 		e.inode == other.inode && e.ctime == other.ctime && (!e.digested || !other.digested || e.Digest == other.Digest)
 }
 

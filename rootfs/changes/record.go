@@ -13,6 +13,7 @@ import (
 //	length:2 depth:4 mode:2 flags:1 nameLength:1 name, then
 //	for a file  size:8 inode:8 ctime:8 [digest:32]
 //	for a link  its target
+//	for a folder of the image that was renamed, its redirect
 const (
 	headerSize    = 10
 	fileStatSize  = 24
@@ -34,9 +35,10 @@ var errDamaged = errors.New("the record of earlier files is damaged")
 // entry is one name of the upper dir, as a record holds it.
 type entry struct {
 	Version
-	flags flags
-	inode uint64
-	ctime int64
+	flags    flags
+	inode    uint64
+	ctime    int64
+	redirect string
 }
 
 func (e *entry) appendRecord(to []byte, depth int, name string) record {
@@ -52,7 +54,7 @@ func (e *entry) appendRecord(to []byte, depth int, name string) record {
 			to = append(to, e.Digest[:]...)
 		}
 	}
-	to = append(to, e.Target...)
+	to = append(append(to, e.Target...), e.redirect...)
 	binary.LittleEndian.PutUint16(to[start:], uint16(len(to)-start))
 	return to
 }
@@ -65,7 +67,10 @@ func (r record) name() []byte { return r[headerSize : headerSize+int(r[9])] }
 func (r record) entry() entry {
 	e := entry{Version: Version{Mode: uint32(binary.LittleEndian.Uint16(r[6:]))}, flags: flags(r[8])}
 	rest := r[headerSize+len(r.name()):]
-	if !e.IsFile() {
+	if e.IsDir() {
+		e.redirect = string(rest)
+		return e
+	} else if !e.IsFile() {
 		e.Target = string(rest)
 		return e
 	}

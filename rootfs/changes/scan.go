@@ -134,6 +134,8 @@ func (s *scanner) scanDir(dir *entry, depth int, name string, inside bool) error
 			return err
 		} else if hides {
 			dir.flags |= opaque
+		} else if dir.redirect, err = redirectOf(s.dir); err != nil {
+			return err
 		}
 		names, cost, err := dirfd.Names(s.dir, s.nameBudget)
 		if errors.Is(err, dirfd.ErrTooManyNames) {

@@ -36,7 +36,7 @@ import (
 
 // sandboxIDs shifts an image's owners to a sandbox's.
 var sandboxIDs = sync.OnceValues(func() (*os.File, error) {
-	shift := fmt.Sprint(0, host.SandboxIDBase(), host.IDCount)
+	shift := fmt.Sprint(0, host.SandboxIDBase(), host.SandboxIDCount())
 	return newIDMap(shift, shift)
 })
 
@@ -63,8 +63,8 @@ func setAttributes(tree *os.File, attributes unix.MountAttr) error {
 }
 
 // HostTree returns a detached mount of a file or folder of the host, without setuid programs or devices. Where the file
-// system allows, what belongs to the source's owner belongs inside to id, and mapped is true.
-func HostTree(source *os.File, id int, writable bool) (tree *os.File, mapped bool, err error) {
+// system allows, what belongs to the source's owner belongs inside to uid and gid, and mapped is true.
+func HostTree(source *os.File, uid, gid int, writable bool) (tree *os.File, mapped bool, err error) {
 	var stat unix.Stat_t
 	if err := unix.Fstat(int(source.Fd()), &stat); err != nil {
 		return nil, false, os.NewSyscallError("fstat", err)
@@ -79,8 +79,8 @@ func HostTree(source *os.File, id int, writable bool) (tree *os.File, mapped boo
 	if err := setAttributes(tree, attributes); err != nil {
 		return nil, false, errors.Join(err, tree.Close())
 	}
-	inside := host.SandboxIDBase() + id
-	if namespace, err := newIDMap(fmt.Sprint(stat.Uid, inside, 1), fmt.Sprint(stat.Gid, inside, 1)); err == nil {
+	base := host.SandboxIDBase()
+	if namespace, err := newIDMap(fmt.Sprint(stat.Uid, base+uid, 1), fmt.Sprint(stat.Gid, base+gid, 1)); err == nil {
 		mapped = mapIDs(tree, namespace) == nil
 		_ = namespace.Close()
 	}

@@ -86,10 +86,12 @@ func (r *Root) mount(mountScratch func(target string) error) (err error) {
 	for i, layer := range r.below {
 		lowers[i] = layer.name
 	}
-	// With these three, whatever the host's defaults, each changed file is whole in the upper and under its own name.
-	options := fmt.Sprintf("redirect_dir=nofollow,metacopy=off,index=off,upperdir=%s,workdir=%s,lowerdir=%s", upper, work, strings.Join(lowers, ":"))
+	// With these two, whatever the host's defaults, each changed file is whole in the upper.
+	options := fmt.Sprintf("metacopy=off,index=off,upperdir=%s,workdir=%s,lowerdir=%s", upper, work, strings.Join(lowers, ":"))
 	if host.Rootless() {
-		options += ",userxattr"
+		options += ",userxattr,redirect_dir=nofollow" // The kernel lets only root rename a folder of a lower layer.
+	} else {
+		options += ",redirect_dir=on"
 	}
 	if err := mount("overlay", r.Path, "overlay", unix.MS_NOSUID|unix.MS_NODEV, options); err != nil {
 		return fmt.Errorf("%w: hutch needs Linux 5.19 or later, with the overlay module", err)

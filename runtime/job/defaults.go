@@ -36,6 +36,7 @@ func (l Limits) withDefaults() Limits {
 	l.CPUs = cmp.Or(l.CPUs, 1)
 	l.Pids = cmp.Or(l.Pids, 256)
 	l.Disk = cmp.Or(l.Disk, l.Memory/2)
+	l.Stack = cmp.Or(l.Stack, min(l.Memory/2, gibibyte))
 	l.Output = cmp.Or(l.Output, 8*mebibyte)
 	return l
 }

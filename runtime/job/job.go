@@ -19,8 +19,10 @@ type Job struct {
 	Filename string `json:"filename,omitempty"`
 	// Command is an argv to run in place of Code.
 	Command []string `json:"command,omitempty"`
-	Args    []string `json:"args,omitempty"`
-	Image   string   `json:"image,omitempty" session:"fixed"`
+	// CompileArgs follow hutch's own on the compiler's command line.
+	CompileArgs []string `json:"compile_args,omitempty"`
+	Args        []string `json:"args,omitempty"`
+	Image       string   `json:"image,omitempty" session:"fixed"`
 
 	Stdin       string            `json:"stdin,omitempty"`
 	StdinBase64 []byte            `json:"stdin_base64,omitempty"`
@@ -29,7 +31,10 @@ type Job struct {
 	Files       []Input           `json:"files,omitempty"`
 	Mounts      []Mount           `json:"mounts,omitempty" session:"fixed"`
 	Workdir     string            `json:"workdir,omitempty" session:"default"`
-	// User is "user" or "root". Root is never root outside the sandbox.
+	// Sudo lets User run commands as any account, with "sudo".
+	Sudo bool `json:"sudo,omitempty" session:"fixed"`
+	// User is "user", "root" or another account of the image, as NAME or UID and perhaps :GROUP. Root is never root
+	// outside the sandbox.
 	User string `json:"user,omitempty" session:"default"`
 	// Setup holds shell commands that run first. What they write is not a change.
 	Setup []string `json:"setup,omitempty"`
@@ -37,7 +42,7 @@ type Job struct {
 	Limits  Limits  `json:"limits,omitzero" session:"default"`
 	Collect Collect `json:"collect,omitzero" session:"default"`
 
-	// Seccomp is "default", "strict" or the path of a profile.
+	// Seccomp is "default", "strict", "debug" or the path of a profile.
 	Seccomp string `json:"seccomp,omitempty" session:"fixed" host:"profile"`
 	// OnDenial is "errno" or "kill".
 	OnDenial string `json:"on_denial,omitempty" session:"default"`
@@ -86,6 +91,8 @@ type Limits struct {
 	CPUs         float64  `json:"cpus,omitempty"`
 	Pids         int      `json:"pids,omitempty"`
 	Disk         Size     `json:"disk,omitempty" session:"fixed"`
+	// Stack is the main thread's.
+	Stack Size `json:"stack,omitempty"`
 	// Output is how much of each stream is kept: its start and its end.
 	Output Size `json:"output,omitempty"`
 }

@@ -20,6 +20,8 @@ type Options struct {
 	// With RestrictPaths, a Job may name only the host paths below AllowPaths.
 	AllowPaths    []string `json:"allow_paths,omitempty"`
 	RestrictPaths bool     `json:"restrict_paths,omitempty"`
+	// ImageAsIs adds no account "user", no /output and no tools to the image, as is right for building another from it.
+	ImageAsIs bool `json:"-"`
 	// Stdin serves a Job that has no input of its own. A Read may still be under way when the job has ended.
 	Stdin io.Reader `json:"-"`
 	// Stdout and Stderr get all of the program's output as it comes, each from a goroutine of its own.

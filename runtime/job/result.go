@@ -110,6 +110,8 @@ type Denial struct {
 	Kind  string `json:"kind"`
 	Name  string `json:"name"`
 	Count int    `json:"count"`
+	// Socket is the family, type and protocol of the first socket that was refused.
+	Socket *[3]int `json:"socket,omitempty"`
 }
 
 // Isolation records how the job was isolated.

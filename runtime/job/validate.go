@@ -49,6 +49,7 @@ func (j Job) validateConflicts() error {
 		{j.Code != "" && hasCommand, "a job has either code or command: give one of them"},
 		{j.Stdin != "" && len(j.StdinBase64) > 0, "a job has either stdin or stdin_base64: give one of them"},
 		{isCell && hasCommand, "a command cannot run as a cell: give it as bash code, or leave cell out"},
+		{len(j.CompileArgs) > 0 && hasCommand, "a command is not compiled: leave compile_args out"},
 		{isCell && len(j.Cases) > 0, "a cell cannot have cases: leave cell out"},
 		{len(j.Cases) > 0 && hasStdin, "a job with cases takes its input from cases[].stdin: leave stdin out"},
 		{len(j.Cases) > 0 && j.SessionID != "", "each of cases runs in a fresh sandbox, so not in a session: leave session_id out"},
@@ -78,6 +79,7 @@ func (j Job) validateProgram() error {
 	return cmp.Or(
 		validateArguments("command", j.Command),
 		validateArguments("args", j.Args),
+		validateArguments("compile_args", j.CompileArgs),
 		validateArguments("setup", j.Setup),
 		validateNames("allowed_imports", j.AllowedImports),
 		validateNames("allow_hosts", j.AllowHosts),
@@ -137,10 +139,18 @@ func (j Job) validateChoices() error {
 	}
 	return cmp.Or(
 		validatePath("workdir", j.Workdir),
-		oneOf("user", j.User, "user", "root"),
+		validateUser(j.User),
 		oneOf("on_denial", j.OnDenial, "errno", "kill"),
 		oneOf("compare", j.Compare, "trim", "exact", "tokens"),
 	)
+}
+
+func validateUser(user string) error {
+	name, group, hasGroup := strings.Cut(user, ":")
+	if strings.ContainsAny(name+group, ": /\t\n\x00") || hasGroup && (name == "" || group == "") || len(user) > longestName {
+		return badField("user", "%.80q is no account: write \"user\", \"root\", or a name or number of the image's", user)
+	}
+	return nil
 }
 
 func oneOf(field, value string, choices ...string) error {

@@ -27,6 +27,7 @@ func (l Limits) validate() error {
 		atLeast("limits.cpus", l.CPUs, 0.01),
 		atLeast("limits.pids", l.Pids, 1),
 		atLeast("limits.disk", l.Disk, mebibyte),
+		atLeast("limits.stack", l.Stack, mebibyte),
 		atLeast("limits.output", l.Output, 1),
 	)
 }

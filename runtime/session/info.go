@@ -31,6 +31,7 @@ type Info struct {
 	Language    string `json:"language,omitempty"`
 	Workdir     string `json:"workdir,omitempty"`
 	User        string `json:"user,omitempty"`
+	Sudo        bool   `json:"sudo,omitempty"`
 	Workspace   string `json:"workspace,omitempty"`
 	// EnvNames has no values, which may be secrets.
 	EnvNames   []string    `json:"env_names,omitempty"`
@@ -86,7 +87,7 @@ func newInfo(folder store.Folder, record store.Record) Info {
 	j := record.Job
 	info := Info{
 		ID: folder.ID, State: "stopped", CreatedAt: record.CreatedAt, ExpiresAt: record.End(), Idle: record.Idle,
-		Image: j.Image, ImageDigest: record.ImageDigest, Language: j.Language, Workdir: j.Workdir, User: j.User, Workspace: j.Collect.Workspace,
+		Image: j.Image, ImageDigest: record.ImageDigest, Language: j.Language, Workdir: j.Workdir, User: j.User, Sudo: j.Sudo, Workspace: j.Collect.Workspace,
 		EnvNames: slices.Sorted(maps.Keys(j.Env)), Mounts: j.Mounts, AllowHosts: j.AllowHosts, Seccomp: j.Seccomp, Limits: j.Limits,
 	}
 	if folder.Owned() {

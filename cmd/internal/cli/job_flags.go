@@ -29,11 +29,12 @@ func (f *JobFlags) Add(cmd *cobra.Command) {
 	flags.StringArrayVar(&f.copies, "copy", nil, "copy a file or folder in, as `HOST[:PATH]`")
 	flags.StringArrayVar(&f.mounts, "mount", nil, "show a host path inside, as `HOST:PATH[:rw]`; read-only without :rw")
 	flags.StringVarP(&f.Job.Workdir, "workdir", "w", "", "the working directory, an absolute `PATH` (default /home/user)")
-	flags.StringVar(&f.Job.User, "user", "", "the `NAME` to run as: user, or root of the sandbox alone (default user)")
+	flags.StringVar(&f.Job.User, "user", "", "the `NAME` to run as: user, root of the sandbox alone, or an account of the image (default user)")
+	flags.BoolVar(&f.Job.Sudo, "sudo", false, "let the program use sudo, with no password")
 	flags.StringArrayVar(&f.Job.Setup, "setup", nil, "a shell `COMMAND` to run first; what it writes is no change")
 	flags.BoolVar(&f.Job.MergeStderr, "merge-stderr", false, "send the program's stderr to its stdout, in order")
 	f.addLimits(cmd)
-	flags.StringVar(&f.Job.Seccomp, "seccomp", "", "the system call `PROFILE`: default, strict or a file")
+	flags.StringVar(&f.Job.Seccomp, "seccomp", "", "the system call `PROFILE`: default, strict, debug or a file")
 	flags.StringVar(&f.Job.OnDenial, "on-denial", "", "the `ACTION` on a denied call: errno or kill (default errno)")
 	flags.StringSliceVar(&f.Job.AllowedImports, "allow-import", nil, "let the code import only this `MODULE`; '' for none")
 	flags.StringSliceVar(&f.Job.AllowHosts, "allow-host", nil, "let the program reach `HOST[:PORT]`, *.DOMAIN, or * for any public address")
@@ -49,6 +50,7 @@ func (f *JobFlags) addLimits(cmd *cobra.Command) {
 	flags.Var(PositiveFlag(&limits.CPUs), "cpus", "the share of processors (default 1)")
 	flags.Var(PositiveFlag(&limits.Pids), "pids", "processes and threads (default 256)")
 	flags.Var(LimitFlag(SizeFlag(&limits.Disk)), "disk", "room for written files (default half of --memory; 2g in a session)")
+	flags.Var(LimitFlag(SizeFlag(&limits.Stack)), "stack", "the main thread's stack (default half of --memory, at most 1g)")
 	flags.Var(LimitFlag(SizeFlag(&limits.Output)), "max-output", "how much of each stream a Result keeps (default 8m)")
 }
 

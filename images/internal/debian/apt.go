@@ -103,8 +103,18 @@ func (a *Apt) Download(ctx context.Context, packages []string, status []byte, di
 	if err := os.MkdirAll(filepath.Join(dir, "partial"), 0o755); err != nil {
 		return err
 	}
+	// Of "a|b" it takes the first that the sources have, if any.
 	// Sources on a local disk are read where they lie, so their files must be fetched by name.
-	script := `apt-get install --yes --no-remove --download-only -o Dir::Cache::archives="$0" -- "$@"
+	script := `for wanted; do
+  shift
+  case $wanted in
+    *\|*) for name in $(echo "$wanted" | tr '|' ' '); do
+      if apt-cache show -- "$name" 2>/dev/null | grep -q .; then set -- "$@" "$name"; break; fi
+    done ;;
+    *) set -- "$@" "$wanted" ;;
+  esac
+done
+apt-get install --yes --no-remove --download-only -o Dir::Cache::archives="$0" -- "$@"
 apt-get install --yes --print-uris -qq -o Dir::Cache::archives="$0" -- "$@" | while read -r uri file _; do
   uri=${uri#\'}
   /usr/lib/apt/apt-helper download-file "${uri%\'}" "$0/$file" && cp -L "$0/$file" "$0/copy" && mv "$0/copy" "$0/$file"

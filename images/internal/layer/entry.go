@@ -76,6 +76,12 @@ func isOpaque(dir int) bool {
 	return err == nil && n == 1 && value[0] == 'y'
 }
 
+// isRenamed is never true for an ordinary user, whose overlays follow no redirect.
+func isRenamed(dir int) bool {
+	size, err := unix.Fgetxattr(dir, "trusted.overlay.redirect", nil)
+	return err == nil && size > 0
+}
+
 func kind(stat *unix.Stat_t) uint32 { return stat.Mode & unix.S_IFMT }
 
 func isWhiteout(stat *unix.Stat_t) bool { return kind(stat) == unix.S_IFCHR && stat.Rdev == 0 }

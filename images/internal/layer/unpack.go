@@ -199,8 +199,8 @@ func (u *unpacker) placeHardLink(dir *folder, base string, entry *tar.Header) er
 }
 
 func (u *unpacker) owner(name string, id int) int {
-	if id < 0 || id >= host.IDCount {
-		u.Neutralised(`gave files of ids past 65535 to "nobody"`, name)
+	if id < 0 || id >= host.SandboxIDCount() {
+		u.Neutralised(fmt.Sprintf(`gave files of ids past %d to "nobody"`, host.SandboxIDCount()-1), name)
 		id = nobody
 	}
 	return id + host.LayerIDBase()

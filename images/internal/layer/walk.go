@@ -19,18 +19,25 @@ import (
 // Folder reads a layer or an overlay's upper dir, whose owners are shifted by idBase. It goes by descriptors, follows
 // no link and opens only regular files. The same files always give the same entries.
 func Folder(ctx context.Context, root *os.File, idBase int) Source {
+	return Upper(ctx, root, nil, idBase)
+}
+
+// Upper is Folder for an overlay in which folders of the image may have been renamed. A layer cannot say that, so it
+// gets all that they hold, from the overlay itself.
+func Upper(ctx context.Context, root, merged *os.File, idBase int) Source {
 	return func(visit Visitor) error {
-		w := walker{ctx: ctx, idBase: idBase, visit: visit, linked: map[uint64]string{}}
+		w := walker{ctx: ctx, merged: merged, idBase: idBase, visit: visit, linked: map[[2]uint64]string{}}
 		return w.entry(int(root.Fd()), ".", ".")
 	}
 }
 
 type walker struct {
 	ctx    context.Context
+	merged *os.File
 	idBase int
 	visit  Visitor
 	// linked holds the first path of each inode that has several.
-	linked map[uint64]string
+	linked map[[2]uint64]string
 }
 
 func (w *walker) entry(parent int, base, name string) error {
@@ -70,6 +77,13 @@ func (w *walker) entry(parent int, base, name string) error {
 func (w *walker) folder(parent int, base string, entry *tar.Header) error {
 	name := entry.Name
 	fd, err := openDir(parent, base)
+	renamed := err == nil && w.merged != nil && isRenamed(fd)
+	if renamed {
+		unix.Close(fd)
+		fd, err = unix.Openat2(int(w.merged.Fd()), name, &unix.OpenHow{
+			Flags: unix.O_RDONLY | unix.O_DIRECTORY | unix.O_CLOEXEC, Resolve: unix.RESOLVE_BENEATH | unix.RESOLVE_NO_SYMLINKS,
+		})
+	}
 	if err != nil {
 		return pathError("open", name, err)
 	}
@@ -82,7 +96,7 @@ func (w *walker) folder(parent int, base string, entry *tar.Header) error {
 	if err := w.visit(entry, nil); err != nil {
 		return err
 	}
-	if name != "." && isOpaque(fd) {
+	if name != "." && (renamed || isOpaque(fd)) {
 		if err := w.visit(&tar.Header{Typeflag: typeOpaque, Name: name}, nil); err != nil {
 			return err
 		}
@@ -102,11 +116,12 @@ func (w *walker) folder(parent int, base string, entry *tar.Header) error {
 
 func (w *walker) file(parent int, base string, entry *tar.Header, stat *unix.Stat_t) error {
 	if stat.Nlink > 1 {
-		if first, seen := w.linked[stat.Ino]; seen {
+		inode := [2]uint64{stat.Dev, stat.Ino}
+		if first, seen := w.linked[inode]; seen {
 			entry.Typeflag, entry.Linkname = tar.TypeLink, first
 			return w.visit(entry, nil)
 		}
-		w.linked[stat.Ino] = entry.Name
+		w.linked[inode] = entry.Name
 	}
 	fd, err := unix.Openat(parent, base, unix.O_RDONLY|unix.O_NOFOLLOW|unix.O_NONBLOCK|unix.O_CLOEXEC, 0)
 	if err != nil {
@@ -124,7 +139,7 @@ func (w *walker) file(parent int, base string, entry *tar.Header, stat *unix.Sta
 // describe keeps times to the nanosecond, since the caches of Go and fontconfig compare them.
 func describe(name string, stat *unix.Stat_t, idBase int) *tar.Header {
 	inside := func(id uint32) int {
-		if shifted := int(id) - idBase; shifted >= 0 && shifted < host.IDCount {
+		if shifted := int(id) - idBase; shifted >= 0 && shifted < host.SandboxIDCount() {
 			return shifted
 		}
 		return 0 // hutch itself made it.

@@ -58,6 +58,8 @@ __hutch_abort() {
 }
 
 trap '{ __hutch_abort 130; } 2>/dev/null' INT
+# "kill 0" is meant for what the cell started. Unlike ignoring the signal, a trap is not passed on to those.
+trap : TERM
 # With set -e a failure ends the cell, and not the shell with its variables.
 trap '{ __hutch_failure=$?; [[ $- != *e* ]] || __hutch_abort "$__hutch_failure"; } 2>/dev/null' ERR
 set -o errtrace

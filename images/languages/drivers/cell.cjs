@@ -1,6 +1,7 @@
 // Runs JavaScript cells. The protocol is described in runtime/internal/cell.
 'use strict';
 
+const { spawnSync } = require('node:child_process');
 const fs = require('node:fs');
 const net = require('node:net');
 const { Writable } = require('node:stream');
@@ -24,6 +25,23 @@ const FORMS = {
 const LONGEST_EXCEPTION_PART = 65536;
 
 /** @typedef {Record<string, string[]>} Request */
+
+const loader = process.env.HUTCH_CELL_LOADER;
+delete process.env.HUTCH_CELL_LOADER;
+
+/**
+ * Returns a cell as JavaScript.
+ * @param {string} file
+ * @returns {string}
+ */
+function readCell(file) {
+  const input = fs.readFileSync(file, 'utf8');
+  if (!loader) return input;
+  const options = { input, encoding: 'utf8', maxBuffer: Infinity };
+  const { error, status, stdout, stderr } = spawnSync('esbuild', [`--loader=${loader}`, '--log-level=error'], options);
+  if (status !== 0) throw error ?? new SyntaxError(stderr.trim());
+  return stdout;
+}
 
 const home = moduleIn(process.cwd());
 /** Ends the cell that is running, if one is. @type {((error: unknown) => void) | undefined} */
@@ -130,7 +148,7 @@ async function serve(request) {
     const aborted = new Promise((_, reject) => (abort = reject));
     reply({ started: id });
     enter(request, undo);
-    const value = await Promise.race([evaluate(fs.readFileSync(request.code[0], 'utf8'), id), aborted]);
+    const value = await Promise.race([evaluate(readCell(request.code[0]), id), aborted]);
     if (value !== undefined) display(value, true);
     // Rejections that nothing handles come to light at the end of this turn.
     await Promise.race([new Promise(setImmediate), aborted]);

@@ -13,6 +13,7 @@ from typing import Any
 
 import hutch_channel as channel
 import hutch_imports
+import hutch_packages
 import hutch_plots
 from hutch_shell import PlainShell, Shell
 
@@ -25,7 +26,8 @@ class Driver:
         self.shell = new_shell()
         # As in a notebook, the working directory comes first; but only now, so that no file there breaks the driver.
         sys.path[:] = ["", *sys.path[1:]]
-        sys.meta_path.insert(0, hutch_plots.BackendChooser())
+        sys.meta_path[:0] = [hutch_plots.BackendChooser(), hutch_packages.Adjuster()]
+        self.sites = hutch_packages.Sites()
 
     def serve(self, request: channel.Request) -> None:
         attach_streams(request)
@@ -40,7 +42,8 @@ class Driver:
                 channel.interrupts.wanted = True
                 channel.reply(started=number)
                 with surroundings(request):
-                    self.shell.run(importlib.util.decode_source(source))
+                    self.sites.refresh()
+                    self.shell.run(unindented(importlib.util.decode_source(source)))
             finally:
                 channel.interrupts.wanted = False
             exit_code = 0
@@ -59,6 +62,13 @@ class Driver:
             self.guard = hutch_imports.Guard([self.workdir], lambda name: channel.reply(denied=name))
         if self.guard:
             self.guard.allowed = allowed
+
+
+def unindented(source: str) -> str:
+    """Takes the first statement's indentation from every line that has it, as when code was pasted from a function."""
+    first = next((line for line in source.splitlines() if line.strip() and not line.lstrip().startswith("#")), "")
+    margin = first[: len(first) - len(first.lstrip())]
+    return "".join(line.removeprefix(margin) for line in source.splitlines(keepends=True)) if margin else source
 
 
 def new_shell() -> Shell:

@@ -3,6 +3,8 @@
 
 const fs = require('node:fs');
 const path = require('node:path');
+const { fileURLToPath, pathToFileURL } = require('node:url');
+const { compileFunction } = require('node:vm');
 
 const REPLIES = 4;
 
@@ -45,4 +47,49 @@ function checkImport(settings, specifier, importer) {
   throw Object.assign(error, { name: 'ImportError', code: 'ERR_IMPORT_NOT_ALLOWED' });
 }
 
-module.exports = { checkImport, isOwnFile };
+/**
+ * Checks an ES import, and returns the context in which to resolve it: the source's is the working directory.
+ * @param {Settings} settings
+ * @param {string} specifier
+ * @param {{parentURL?: string}} context
+ * @returns {{parentURL?: string}}
+ */
+function checkedContext(settings, specifier, context) {
+  const importer = toPath(context.parentURL);
+  checkImport(settings, specifier, importer);
+  return importer === settings.source ? { ...context, parentURL: pathToFileURL(`${settings.workdir}/[program]`).href } : context;
+}
+
+/**
+ * Marks the job's own .js file as a module if it is one.
+ * @param {Settings} settings
+ * @param {{url: string, format?: string}} found
+ * @returns {{url: string, format?: string}}
+ */
+function withFormat(settings, found) {
+  const file = toPath(found.url);
+  return file?.endsWith('.js') && isOwnFile(settings, file) && !isScript(file) ? { ...found, format: 'module' } : found;
+}
+
+/**
+ * @param {string | undefined} url
+ * @returns {string | undefined}
+ */
+function toPath(url) {
+  return url?.startsWith('file:') ? fileURLToPath(url) : undefined;
+}
+
+/**
+ * @param {string} file
+ * @returns {boolean}
+ */
+function isScript(file) {
+  try {
+    compileFunction(fs.readFileSync(file, 'utf8'));
+    return true;
+  } catch {
+    return false;
+  }
+}
+
+module.exports = { checkImport, checkedContext, withFormat };

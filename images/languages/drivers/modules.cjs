@@ -5,18 +5,35 @@
 const Module = require('node:module');
 const path = require('node:path');
 const { pathToFileURL } = require('node:url');
-const { checkImport } = require('./imports.cjs');
+const { checkImport, checkedContext, withFormat } = require('./imports.cjs');
 
 /** @type {import('./imports.cjs').Settings | undefined} */
 let current;
+let hooked = false;
 
 /** @param {import('./imports.cjs').Settings} settings */
 function configure(settings) {
   if (!current) wrapRequire();
   current = settings;
-  if (settings.hooks && Module.register) {
+  if (!settings.hooks) return;
+  // Node 26 warns of the older way, and before Node 24 the newer one misses some imports.
+  if (Number.parseInt(process.versions.node) >= 24) {
+    if (!hooked) Module.registerHooks({ resolve: resolveAtOnce });
+    hooked = true;
+  } else if (Module.register) {
     Module.register(pathToFileURL(path.join(__dirname, 'hooks.mjs')), { data: settings });
   }
+}
+
+/**
+ * @param {string} specifier
+ * @param {{parentURL?: string, conditions: Iterable<string>}} context
+ * @param {Function} next
+ * @returns {{url: string, format?: string}}
+ */
+function resolveAtOnce(specifier, context, next) {
+  if ([...context.conditions].includes('require')) return next(specifier, context); // wrapRequire has seen it.
+  return withFormat(current, next(specifier, checkedContext(current, specifier, context)));
 }
 
 function wrapRequire() {

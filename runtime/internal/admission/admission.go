@@ -36,8 +36,8 @@ type Admitted struct {
 	// Lang is nil for a command.
 	Lang    *languages.Language
 	Profile *seccomp.Profile
-	// UID is also the gid.
-	UID           int
+	// RootForbidden also holds for an account that is root under another name.
+	RootForbidden bool
 	CompileLimits cgroup.Limits
 	IsStep        bool
 	IsCell        bool
@@ -64,7 +64,9 @@ func Bare(j job.Job, options job.Options) (_ *Admitted, err error) {
 	if a.Options.Home, err = host.Home(options.Home); err == nil {
 		a.Profile, err = seccomp.Load(a.Seccomp, "")
 	}
-	a.derive(false)
+	if err == nil {
+		a.derive(false)
+	}
 	return a, err
 }
 
@@ -86,7 +88,7 @@ func admit(j job.Job, options job.Options, session *Session) (_ *Admitted, err e
 	if err != nil {
 		return nil, err
 	}
-	a := &Admitted{Job: rules.Fit(j).WithDefaults(), Options: options, IsStep: session != nil}
+	a := &Admitted{Job: rules.Fit(j).WithDefaults(), Options: options, IsStep: session != nil, RootForbidden: rules.ForbidsRoot()}
 	if err := a.findLanguage(); err != nil {
 		return nil, err
 	}
@@ -105,17 +107,14 @@ func admit(j job.Job, options job.Options, session *Session) (_ *Admitted, err e
 
 // derive fills in what follows from the rest. Paths that were checked must have no links when they are opened.
 func (a *Admitted) derive(pathsChecked bool) {
-	if a.User != "root" {
-		a.UID = instance.UserID
-	}
-	if a.IsCell = a.SessionID != "" && a.Lang != nil && a.Lang.HasCells(); a.Cell != nil {
+	if a.IsCell = a.SessionID != "" && a.Lang != nil && a.Lang.RunsAsCell(a.Code); a.Cell != nil {
 		a.IsCell = *a.Cell
 	}
-	a.Forkable = isForkable(a.Job)
+	a.Forkable = isForkable(a.Job) && a.withinDefault()
 	a.Sandbox = instance.Spec{
 		Home: a.Options.Home, Image: a.Image, AllowMissing: a.Options.AllowMissing,
 		Limits: cgroup.Limits{Memory: int64(a.Limits.Memory), CPUs: a.Limits.CPUs, Pids: a.Limits.Pids}, Disk: int64(a.Limits.Disk),
-		Mounts: a.Mounts, MountOwner: a.UID, NoSymlinks: pathsChecked, AllowHosts: a.AllowHosts, SharedLimits: len(a.Setup) > 0,
+		Mounts: a.Mounts, MountOwner: a.User, Sudo: a.Sudo, ImageAsIs: a.Options.ImageAsIs, NoSymlinks: pathsChecked, AllowHosts: a.AllowHosts, SharedLimits: len(a.Setup) > 0,
 	}
 }
 

@@ -52,7 +52,7 @@ func TestAdmit(t *testing.T) {
 		a, err := RequireProgram(Admit(parse(t, text), options))
 		if reasonOf(err) != want.reason {
 			t.Errorf("%s: got %v", text, err)
-		} else if err == nil && (a.Sandbox.Image != want.image || a.Forkable != want.forkable || a.UID != 1000 || !a.Sandbox.NoSymlinks ||
+		} else if err == nil && (a.Sandbox.Image != want.image || a.Forkable != want.forkable || a.Sandbox.MountOwner != "user" || !a.Sandbox.NoSymlinks ||
 			a.Sandbox.Limits.Memory != 256<<20 || a.CompileLimits.Memory != 256<<20) {
 			t.Errorf("%s: got %+v", text, a)
 		}
@@ -84,8 +84,8 @@ func TestAStepInherits(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	got := []any{step.Language, step.IsCell, step.UID, step.Env, step.Limits.Timeout.String(), step.Limits.Pids, step.AllowHosts, step.Collect.Exclude, step.Collect.Paths[0]}
-	want := []any{"bash", true, 0, map[string]string{"A": "1", "B": "2"}, "7s", 5, []string{"a.example"}, []string{"*.o"}, "/own"}
+	got := []any{step.Language, step.IsCell, step.User, step.Env, step.Limits.Timeout.String(), step.Limits.Pids, step.AllowHosts, step.Collect.Exclude, step.Collect.Paths[0]}
+	want := []any{"bash", true, "root", map[string]string{"A": "1", "B": "2"}, "7s", 5, []string{"a.example"}, []string{"*.o"}, "/own"}
 	if !reflect.DeepEqual(got, want) || session.Job.Env["B"] != "1" {
 		t.Errorf("got %v, want %v", got, want)
 	}

@@ -17,16 +17,21 @@ const startupPrefixes = "PYTHON LD_ GLIBC_ MALLOC_ LANG LC_ LOCPATH TZ HOME PATH
 // Clonable says whether the job may follow others in one user namespace. Under a profile that is wider than the
 // default, it could reach what the kernel keeps there, such as keyrings.
 func (a *Admitted) Clonable() bool {
-	if !profilename.IsFile(a.Seccomp) {
-		return true
+	if a.Options.ImageAsIs || a.withinDefault() {
+		return !a.Options.ImageAsIs
 	}
 	_, err := seccomp.Merge(a.Profile)
 	return err == nil
 }
 
+// withinDefault holds for the profiles under which a job can be forked: the interpreter's filter stays under the job's,
+// and lets no more through than the default.
+func (a *Admitted) withinDefault() bool {
+	return a.Profile.Name() == profilename.Default || a.Profile.Name() == profilename.Strict
+}
+
 func isForkable(j job.Job) bool {
-	// The interpreter's filter stays under the job's, and lets no more through than the default.
-	if j.Language != "python" || profilename.IsFile(j.Seccomp) || len(j.Setup) > 0 {
+	if j.Language != "python" || len(j.Setup) > 0 || j.User != "user" && j.User != "root" {
 		return false
 	}
 	for name := range j.Env {

@@ -36,6 +36,7 @@ type entry struct {
 	SetupSHA256   string      `json:"setup_sha256,omitempty"`
 	Image         string      `json:"image,omitempty"`
 	User          string      `json:"user,omitempty"`
+	Sudo          bool        `json:"sudo,omitempty"`
 	EnvNames      []string    `json:"env_names,omitempty"`
 	Sources       []string    `json:"sources,omitempty"`
 	Mounts        []job.Mount `json:"mounts,omitempty"`
@@ -101,7 +102,7 @@ func write(path string, line []byte) error {
 func newEntry(j job.Job, r job.Result) entry {
 	e := entry{
 		Version: formatVersion, Time: time.Now().UTC(), UID: host.UID(), ID: j.ID, SessionID: j.SessionID,
-		Language: j.Language, Image: j.Image, User: j.User, Mounts: j.Mounts, AllowHosts: j.AllowHosts, Limits: j.Limits,
+		Language: j.Language, Image: j.Image, User: j.User, Sudo: j.Sudo, Mounts: j.Mounts, AllowHosts: j.AllowHosts, Limits: j.Limits,
 		CodeSHA256: digest(j.Code), CommandSHA256: digest(j.Command...), SetupSHA256: digest(j.Setup...),
 		EnvNames:  slices.Sorted(maps.Keys(j.Env)),
 		Isolation: r.Isolation, Status: r.Status, Reason: r.Reason, ExitCode: r.ExitCode, Signal: r.Signal, Usage: r.Usage,

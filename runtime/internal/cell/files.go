@@ -1,6 +1,7 @@
 package cell
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -42,13 +43,20 @@ func newFiles(dir *os.File, number int, c Cell) (_ *files, err error) {
 		}
 	}()
 	name := fmt.Sprint("cell-", number)
-	if f.request.Code, err = f.addCode(name, c.Code); err != nil {
+	if f.request.Code, err = f.addFile(name, bytes.NewReader(c.Code)); err != nil {
 		return nil, err
 	}
-	if f.request.Stdin = os.DevNull; f.input != nil {
-		if f.request.Stdin, f.stdin, err = f.addFIFO(name+".stdin", unix.O_RDWR); err != nil {
-			return nil, err
-		}
+	switch input := f.input.(type) {
+	case nil:
+		f.request.Stdin = os.DevNull
+	case process.Whole:
+		f.input = nil
+		f.request.Stdin, err = f.addFile(name+".stdin", input)
+	default:
+		f.request.Stdin, f.stdin, err = f.addFIFO(name+".stdin", unix.O_RDWR)
+	}
+	if err != nil {
+		return nil, err
 	}
 	var stdout, stderr *os.File
 	f.request.Stdout, stdout, err = f.addOutput(name + ".stdout")
@@ -81,13 +89,13 @@ func (f *files) open(name string, flags int) (*os.File, error) {
 	return os.NewFile(uintptr(fd), name), nil
 }
 
-func (f *files) addCode(name string, code []byte) (inside string, err error) {
+func (f *files) addFile(name string, content io.Reader) (inside string, err error) {
 	file, err := f.open(name, unix.O_WRONLY|unix.O_CREAT|unix.O_EXCL)
 	if err != nil {
 		return "", err
 	}
 	f.names = append(f.names, name)
-	_, err = file.Write(code)
+	_, err = io.Copy(file, content)
 	return path.Join(container.SharedDir, name), errors.Join(err, file.Chmod(0o444), file.Close())
 }
 

@@ -11,9 +11,9 @@ import (
 )
 
 // Clone makes a sandbox on the detached mount root, with the isolation of this container but namespaces of its own. Only
-// the user namespace is shared. Calls must not overlap.
-func (c *Container) Clone(root *os.File, shmBytes int64) (*guest.Guest, Namespaces, error) {
-	clone, err := c.Guest.Clone(cloneActions(root, shmBytes))
+// the user namespace is shared. The mounts are made last. Calls must not overlap.
+func (c *Container) Clone(root *os.File, shmBytes int64, mounts []guest.Action) (*guest.Guest, Namespaces, error) {
+	clone, err := c.Guest.Clone(append(cloneActions(root, shmBytes), mounts...))
 	if err != nil {
 		return nil, nil, err
 	}

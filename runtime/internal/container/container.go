@@ -33,6 +33,8 @@ type Config struct {
 	Shared     string
 	CgroupPath string
 	ShmBytes   int64
+	// Mounts are made last.
+	Mounts []guest.Action
 }
 
 // Container is a running guest.
@@ -81,7 +83,7 @@ func Start(config Config) (*Container, error) {
 	}
 	pid, _ := process.Pid()
 	c := &Container{Guest: guest.Connect(control, pid), container: created, process: process}
-	if err := cmp.Or(c.Guest.Mount(coverActions()...), checkMounts(pid)); err != nil {
+	if err := cmp.Or(c.Guest.Mount(append(coverActions(), config.Mounts...)...), checkMounts(pid)); err != nil {
 		return nil, errors.Join(fmt.Errorf("mask /proc: %w", err), c.Close())
 	}
 	return c, nil
@@ -97,7 +99,7 @@ func (c *Container) Close() error {
 }
 
 func convert(config Config) (*configs.Config, error) {
-	ids := []specs.LinuxIDMapping{{ContainerID: 0, HostID: uint32(host.SandboxIDBase()), Size: host.IDCount}}
+	ids := []specs.LinuxIDMapping{{ContainerID: 0, HostID: uint32(host.SandboxIDBase()), Size: uint32(host.SandboxIDCount())}}
 	sysctls := maps.Clone(userSysctls)
 	maps.Copy(sysctls, networkSysctls)
 	spec := &specs.Spec{

@@ -43,7 +43,7 @@ var readOnlyPaths = []string{"/proc/bus", "/proc/fs", "/proc/irq", "/proc/sys", 
 var devices = []string{"null", "zero", "full", "random", "urandom", "tty"}
 
 // userSysctls keep one sandbox from using up the host's allowance, which all of them draw on.
-var userSysctls = map[string]string{"user.max_inotify_instances": "8", "user.max_inotify_watches": "8192"}
+var userSysctls = map[string]string{"user.max_inotify_instances": "16", "user.max_inotify_watches": "16384"}
 
 var networkSysctls = map[string]string{"net.ipv4.ip_unprivileged_port_start": "0"}
 
@@ -55,7 +55,7 @@ func privateMounts(shmBytes int64) []specs.Mount {
 	return []specs.Mount{
 		mount("proc", "/proc", "nosuid", "nodev", "noexec"),
 		mount("devpts", "/dev/pts", "nosuid", "noexec", "newinstance", "ptmxmode=0666", "mode=0620", "gid=5", "max=64"),
-		mount("tmpfs", "/dev/shm", "nosuid", "nodev", "noexec", "mode=1777",
+		mount("tmpfs", "/dev/shm", "nosuid", "nodev", "mode=1777",
 			fmt.Sprint("size=", shmBytes), fmt.Sprint("nr_inodes=", shmBytes/4096)),
 		mount("mqueue", "/dev/mqueue", "nosuid", "nodev", "noexec"),
 	}

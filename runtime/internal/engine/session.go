@@ -123,7 +123,7 @@ func (s steps) lend(_ context.Context, a *admission.Admitted, use work) (runner.
 
 func (s steps) Open(a *admission.Admitted, _ *overlay.Root) (*runner.Runner, error) {
 	sandbox := s.session.sandbox
-	return s.session.runner, cmp.Or(sandbox.Root.Intact(), sandbox.Processes.SetLimits(a.Limits.CPUs, a.Limits.Pids))
+	return s.session.runner, cmp.Or(sandbox.Root.Intact(), sandbox.SetLimits(a.Limits.CPUs, a.Limits.Pids))
 }
 
 func (steps) Release(*runner.Runner) error { return nil }
@@ -175,7 +175,7 @@ func (s *Session) Commit(ctx context.Context, name string) (digest string, err e
 		return "", err
 	}
 	err = s.Frozen(func(*os.File) (err error) {
-		digest, err = store.Commit(ctx, name, s.sandbox.Base.Image, s.sandbox.Root.Upper)
+		digest, err = store.Commit(ctx, name, s.sandbox.Base.Image, s.sandbox.Root.Upper, s.sandbox.Root.Dir)
 		return err
 	})
 	return digest, err

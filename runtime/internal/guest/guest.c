@@ -20,7 +20,7 @@
 
 #include "guest.h"
 
-enum { CHILD_SIGNAL_FD = CONTROL_FD + 1, MAX_CHILDREN = 64 };
+enum { CHILD_SIGNAL_FD = CONTROL_FD + 1, MAX_CHILDREN = 256 };
 
 // The phases whose first process is alive, each with the socket that awaits its exit.
 static struct {
@@ -96,7 +96,7 @@ static void spawn(struct request *request)
 		return refuse(request, EMFILE);
 	pid_t pid = fork_with(0);
 	if (pid == 0)
-		hutch_become_step(request);
+		hutch_become_phase(request);
 	if (pid < 0)
 		return refuse(request, errno);
 	children[slot].pid = pid;
@@ -179,7 +179,7 @@ static int prepare(void)
 	prctl(PR_SET_TIMERSLACK, 50000UL); // Linux's default, in place of that of the thread that started the guest
 	return prctl(PR_SET_DUMPABLE, 0) || prctl(PR_SET_NAME, GUEST_ARGUMENT) || sigprocmask(SIG_SETMASK, &child, NULL) ||
 	       fcntl(CONTROL_FD, F_SETFD, FD_CLOEXEC) || signalfd(-1, &child, SFD_CLOEXEC | SFD_NONBLOCK) != CHILD_SIGNAL_FD ||
-	       open_name_server();
+	       hutch_raise_loopback() || open_name_server();
 }
 
 __attribute__((constructor(101))) static void run_guest(int argc, char **argv)

@@ -19,7 +19,7 @@ char *hutch_map_details(const struct request *request, long *size);
 char *hutch_next_string(char **cursor);
 
 // Turns a child of the guest into the confined first process of a phase.
-_Noreturn void hutch_become_step(const struct request *request);
+_Noreturn void hutch_become_phase(const struct request *request);
 // Carries out the request's mount actions, and returns the event that answers it.
 struct event hutch_mount_all(const struct request *request);
 int hutch_raise_loopback(void);

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <net/if.h>
+#include <netinet/in.h>
 #include <string.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
@@ -87,6 +88,8 @@ struct event hutch_mount_all(const struct request *request)
 int hutch_raise_loopback(void)
 {
 	struct ifreq loopback = {.ifr_name = "lo", .ifr_flags = IFF_UP};
+	struct ifreq alias = {.ifr_name = "lo:1"};
+	memcpy(&alias.ifr_addr, &(struct sockaddr_in){AF_INET, 0, {htonl(SECOND_ADDRESS)}, {0}}, sizeof(struct sockaddr_in));
 	int any = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
-	return any < 0 || ioctl(any, SIOCSIFFLAGS, &loopback) || close(any);
+	return any < 0 || ioctl(any, SIOCSIFFLAGS, &loopback) || ioctl(any, SIOCSIFADDR, &alias) || close(any);
 }

@@ -20,8 +20,9 @@ import (
 
 // Confinement is what holds a phase's first process, and all that it starts.
 type Confinement struct {
-	// ID is the uid and the gid.
-	ID           int
+	UID, GID int
+	// Stack is the limit on the main thread's, or 0 for the guest's own.
+	Stack        int64
 	Capabilities uint64
 	// Filter is an array of sock_filter.
 	Filter []byte
@@ -71,7 +72,9 @@ func (g *Guest) Spawn(command Command) (*Process, error) {
 	header := C.struct_spawn_request{
 		capabilities:  C.uint64_t(command.Capabilities),
 		pass:          [2]C.uint64_t{C.uint64_t(binary.NativeEndian.Uint64(pass[:])), C.uint64_t(binary.NativeEndian.Uint64(pass[8:]))},
-		id:            C.uint32_t(command.ID),
+		stack:         C.uint64_t(command.Stack),
+		uid:           C.uint32_t(command.UID),
+		gid:           C.uint32_t(command.GID),
 		streams:       C.uint32_t(len(command.Streams)),
 		filter_length: C.uint32_t(len(filter) / unix.SizeofSockFilter),
 		argc:          C.uint32_t(len(command.Argv)),

@@ -14,6 +14,9 @@ enum { CONTROL_FD = 3, MAX_FDS = 250 };
 // 127.0.0.53, which leaves port 53 of localhost to the job.
 enum { NAME_SERVER_ADDRESS = 0x7f000035 };
 
+// 127.0.0.2. Without an address besides 127.0.0.1, glibc takes a machine to have no IPv4.
+enum { SECOND_ADDRESS = 0x7f000002 };
+
 enum request_kind { REQUEST_SPAWN = 1, REQUEST_MOUNT, REQUEST_CLONE };
 
 enum event_kind { EVENT_READY = 1, EVENT_FAILED, EVENT_EXITED };
@@ -31,7 +34,9 @@ enum spawn_stage { STAGE_FORK, STAGE_CGROUP, STAGE_STREAMS, STAGE_IDS, STAGE_WOR
 struct spawn_request {
 	uint64_t capabilities;
 	uint64_t pass[2];
-	uint32_t id;
+	uint64_t stack;
+	uint32_t uid;
+	uint32_t gid;
 	uint32_t streams;
 	uint32_t filter_length;
 	uint32_t wants_listener;

@@ -25,8 +25,8 @@ type Writer struct {
 	// Root is the overlay's root, without the mounts on it. In a session it is hostile.
 	Root    inroot.Root
 	Workdir string
-	// ID is the uid and gid, inside the sandbox, of what is made.
-	ID int
+	// UID and GID own what is made, inside the sandbox.
+	UID, GID int
 	// Home and Workspace say where references lead.
 	Home, Workspace string
 	// NoSymlinks refuses a source whose path has a link in it, for paths that were checked and must not have changed.

@@ -21,7 +21,9 @@ const (
 	stagingName = ".hutch-input"
 )
 
-func (w Writer) owner() int { return host.SandboxIDBase() + w.ID }
+func (w Writer) owner() int { return host.SandboxIDBase() + w.UID }
+
+func (w Writer) group() int { return host.SandboxIDBase() + w.GID }
 
 // lookUpDir opens a folder as the sandbox would find it: no link and no ".." leads out of the root.
 func (w Writer) lookUpDir(name string) (int, error) {
@@ -87,7 +89,7 @@ func (w Writer) openDir(name string, mode uint32) (int, error) {
 
 // own sets the mode last, since a change of owner clears the setuid bit.
 func (w Writer) own(fd int, mode uint32) error {
-	if err := unix.Fchown(fd, w.owner(), w.owner()); err != nil {
+	if err := unix.Fchown(fd, w.owner(), w.group()); err != nil {
 		return err
 	}
 	return unix.Fchmod(fd, mode)
@@ -136,7 +138,7 @@ func (w Writer) putLinkIn(dir int, name, target string) error {
 		if err := unix.Symlinkat(target, dir, name); err != nil {
 			return err
 		}
-		return unix.Fchownat(dir, name, w.owner(), w.owner(), unix.AT_SYMLINK_NOFOLLOW)
+		return unix.Fchownat(dir, name, w.owner(), w.group(), unix.AT_SYMLINK_NOFOLLOW)
 	}))
 }
 

@@ -91,11 +91,11 @@ func (r Root) RemoveAll(path string) error {
 }
 
 // Own gives a folder a mode, and a uid and gid as the host numbers them.
-func (r Root) Own(path string, id int, mode uint32) error {
+func (r Root) Own(path string, uid, gid int, mode uint32) error {
 	dir, err := r.Open(path, unix.O_RDONLY|unix.O_DIRECTORY)
 	if err != nil {
 		return err
 	}
 	defer dir.Close()
-	return errors.Join(dir.Chown(id, id), unix.Fchmod(int(dir.Fd()), mode))
+	return errors.Join(dir.Chown(uid, gid), unix.Fchmod(int(dir.Fd()), mode))
 }

@@ -5,6 +5,7 @@ import (
 	"io/fs"
 	"os"
 	"strconv"
+	"sync"
 	"sync/atomic"
 
 	"github.com/hutch/hutch/images"
@@ -13,6 +14,9 @@ import (
 	"github.com/hutch/hutch/rootfs/overlay"
 	"github.com/hutch/hutch/runtime/internal/cgroup"
 	"github.com/hutch/hutch/runtime/internal/container"
+	"github.com/hutch/hutch/runtime/internal/guest"
+	"github.com/hutch/hutch/runtime/internal/inroot"
+	"github.com/hutch/hutch/runtime/internal/machine"
 	"github.com/hutch/hutch/runtime/job"
 )
 
@@ -26,10 +30,14 @@ type Base struct {
 	sharedPath string
 	dir        *runDir
 	// group holds no process. The guest's group and those of the processes are its children.
-	group *cgroup.Group
-	stage *overlay.Stage
-	names atomic.Int64
-	undo  undo.Stack
+	group   *cgroup.Group
+	stage   *overlay.Stage
+	cloning sync.Mutex
+	// machine is the one that machineMounts show.
+	machine       machine.Machine
+	machineMounts []guest.Action
+	names         atomic.Int64
+	undo          undo.Stack
 }
 
 // AcquireImage holds an image until it is closed.
@@ -46,7 +54,7 @@ func AcquireImage(home, name string) (*images.Image, error) {
 }
 
 // NewBase takes over the image, and copies the shared files into Shared. Its container is not started yet.
-func NewBase(home string, image *images.Image, shared ...fs.FS) (_ *Base, err error) {
+func NewBase(home string, image *images.Image, asIs bool, shared ...fs.FS) (_ *Base, err error) {
 	b := &Base{Image: image}
 	b.undo.Add(image.Close)
 	defer b.undo.RunOnError(&err)
@@ -82,7 +90,7 @@ func NewBase(home string, image *images.Image, shared ...fs.FS) (_ *Base, err er
 			return nil, err
 		}
 	}
-	return b, b.stage.Amend(addSystemFiles)
+	return b, b.stage.Amend(func(root *os.File) error { return addSystemFiles(inroot.Root{Dir: root}, image.Digest, asIs) })
 }
 
 // StartTemplate starts the container on a root of its own, for Clone.
@@ -92,14 +100,14 @@ func (b *Base) StartTemplate(diskBytes, shmBytes int64) error {
 		return err
 	}
 	b.undo.Add(root.Close)
-	return b.start(root, shmBytes)
+	return b.start(root, shmBytes, nil)
 }
 
 // start starts the container on root, which must outlast it.
-func (b *Base) start(root *overlay.Root, shmBytes int64) error {
+func (b *Base) start(root *overlay.Root, shmBytes int64, mounts []guest.Action) error {
 	err := b.stage.Do(func() (err error) {
 		b.Container, err = container.Start(container.Config{
-			StateDir: b.dir.path, Root: root.Path, Shared: b.sharedPath, CgroupPath: b.group.ContainerPath("guest"), ShmBytes: shmBytes,
+			StateDir: b.dir.path, Root: root.Path, Shared: b.sharedPath, CgroupPath: b.group.ContainerPath("guest"), ShmBytes: shmBytes, Mounts: mounts,
 		})
 		return err
 	})

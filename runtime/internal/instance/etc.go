@@ -1,9 +1,10 @@
 package instance
 
 import (
+	"crypto/sha256"
 	"errors"
 	"fmt"
-	"os"
+	"maps"
 	"slices"
 	"strings"
 
@@ -14,6 +15,7 @@ import (
 	"github.com/hutch/hutch/runtime/internal/guest"
 	"github.com/hutch/hutch/runtime/internal/inputs"
 	"github.com/hutch/hutch/runtime/internal/inroot"
+	"github.com/hutch/hutch/runtime/internal/sudo"
 )
 
 // The account "user".
@@ -30,35 +32,56 @@ const (
 )
 
 // addSystemFiles adds what makes any image an ordinary Linux. It becomes a layer of its own, so none of it is a change.
-func addSystemFiles(dir *os.File) error {
-	root, writer := inroot.Root{Dir: dir}, inputs.Writer{Root: inroot.Root{Dir: dir}}
+func addSystemFiles(root inroot.Root, imageDigest string, asIs bool) error {
 	// Mounting on a link would put /proc wherever the image pleases.
 	for _, name := range []string{"proc", "dev", "sys"} {
-		_ = unix.Unlinkat(int(dir.Fd()), name, 0) // fails for a folder
+		_ = unix.Unlinkat(int(root.Dir.Fd()), name, 0) // fails for a folder
 	}
-	shell := "/bin/sh"
-	if root.Exists("/bin/bash") {
-		shell = "/bin/bash"
+	writer, folders := inputs.Writer{Root: root}, []string{"/proc", "/dev", "/sys", "/root", "/tmp"}
+	files := map[string]string{"/etc/hostname": container.Hostname + "\n", "/etc/resolv.conf": "nameserver " + guest.NameServer + "\n", hostsFile: hosts}
+	if !asIs {
+		folders = append(folders, "/output", UserHome)
+		maps.Copy(files, userFiles(root, imageDigest))
 	}
 	var failures []error
-	for _, name := range []string{"/proc", "/dev", "/sys", "/root", "/tmp", "/output", UserHome} {
+	for _, name := range folders {
 		failures = append(failures, writer.MkdirAll(name))
 	}
-	// An "x" for the user's password would send su to the shadow file, which has no such entry.
-	for name, content := range map[string]string{
-		"/etc/passwd":      withAccounts(root.Read("/etc/passwd", longestAccounts), "root:x:0:0:root:/root:"+shell, "user:*:1000:1000:user:"+UserHome+":"+shell),
-		"/etc/group":       withAccounts(root.Read("/etc/group", longestAccounts), "root:x:0:", "user:x:1000:"),
-		"/etc/hostname":    container.Hostname + "\n",
-		"/etc/resolv.conf": "nameserver " + guest.NameServer + "\n",
-		hostsFile:          hosts,
-	} {
+	for name, content := range files {
 		failures = append(failures, writer.WriteFile(name, []byte(content), 0o644))
 	}
-	failures = append(failures, root.Own("/tmp", host.SandboxIDBase(), 0o1777), root.Own("/output", host.SandboxIDBase(), 0o1777), root.Own(UserHome, host.SandboxIDBase()+UserID, 0o755))
+	base := host.SandboxIDBase()
+	if failures = append(failures, root.Own("/tmp", base, base, 0o1777)); !asIs {
+		failures = append(failures, root.Own("/output", base, base, 0o1777), root.Own(UserHome, base+UserID, base+UserID, 0o755))
+		_ = writer.WriteFile("/usr/local/bin/sudo", sudo.Script, 0o755) // An image with no room for it has no shell either.
+	}
 	if err := errors.Join(failures...); err != nil {
 		return fmt.Errorf("add a user and the usual folders to the image: %w", err)
 	}
 	return nil
+}
+
+// userFiles has hutch's settings first, so that those of the image win.
+func userFiles(root inroot.Root, imageDigest string) map[string]string {
+	const (
+		// Copies and mounts may belong to another of the sandbox's accounts.
+		git = "[safe]\n\tdirectory = *\n[user]\n\tname = user\n\temail = user@" + container.Hostname + ".invalid\n"
+		// A server that is given "localhost" must choose the address that its clients will.
+		preferIPv4 = "precedence ::ffff:0:0/96 100\n"
+	)
+	shell := "/bin/sh"
+	if root.Exists("/bin/bash") {
+		shell = "/bin/bash"
+	}
+	own := func(name string) string { return root.Read(name, longestAccounts) }
+	return map[string]string{
+		// An "x" for the user's password would send su to the shadow file, which has no such entry.
+		"/etc/passwd":     withAccounts(own("/etc/passwd"), "root:x:0:0:root:/root:"+shell, "user:*:1000:1000:user:"+UserHome+":"+shell),
+		"/etc/group":      withAccounts(own("/etc/group"), "root:x:0:", "user:x:1000:"),
+		"/etc/gitconfig":  git + strings.TrimPrefix(own("/etc/gitconfig"), git),
+		"/etc/gai.conf":   preferIPv4,
+		"/etc/machine-id": fmt.Sprintf("%.16x\n", sha256.Sum256([]byte(imageDigest))),
+	}
 }
 
 // withAccounts makes each entry the first of its id, unless one with its name and id is that already.

@@ -18,9 +18,9 @@ import (
 // Files is the sandbox's root, without its mounts.
 func (i *Instance) Files() inroot.Root { return inroot.Root{Dir: i.Root.Dir} }
 
-// Writer writes to Files as that id.
-func (i *Instance) Writer(id int) inputs.Writer {
-	return inputs.Writer{Root: i.Files(), ID: id, Home: i.Spec.Home, Mounts: i.Spec.Mounts}
+// Writer writes to Files as that account.
+func (i *Instance) Writer(as Account) inputs.Writer {
+	return inputs.Writer{Root: i.Files(), UID: as.UID, GID: as.GID, Home: i.Spec.Home, Mounts: i.Spec.Mounts}
 }
 
 // Mounted reports whether one of the mounts covers path.

@@ -17,7 +17,9 @@ import (
 	"github.com/hutch/hutch/runtime/internal/container"
 	"github.com/hutch/hutch/runtime/internal/egress"
 	"github.com/hutch/hutch/runtime/internal/guest"
+	"github.com/hutch/hutch/runtime/internal/machine"
 	"github.com/hutch/hutch/runtime/internal/process"
+	"github.com/hutch/hutch/runtime/internal/sudo"
 	"github.com/hutch/hutch/runtime/job"
 )
 
@@ -31,10 +33,13 @@ type Spec struct {
 	AllowMissing []string
 
 	Mounts []job.Mount
-	// MountOwner is the id that owns what is mounted. With NoSymlinks, a source must have no link in its path.
-	MountOwner int
+	// MountOwner is the account that owns what is mounted. With NoSymlinks, a source must have no link in its path.
+	MountOwner string
 	NoSymlinks bool
 	AllowHosts []string
+	Sudo       bool
+	// ImageAsIs adds only what the kernel and the network need to the image.
+	ImageAsIs bool
 
 	// SharedLimits is for processes that outlive their first one: all then share the limits, and can be frozen.
 	SharedLimits bool
@@ -45,8 +50,17 @@ type Spec struct {
 // DiskInMemory reports whether the files are few enough, and brief enough, to be held in memory.
 func (s Spec) DiskInMemory() bool { return s.Dir == "" && s.Disk <= s.Limits.Memory/2 }
 
-// sharedMemory is the size of /dev/shm. With a scratch of at most half, no tmpfs can leave the job without memory.
-func (s Spec) sharedMemory() int64 { return s.Limits.Memory / 4 }
+// sharedMemory is the size of /dev/shm. It leaves a session the memory to run the step that empties it.
+func (s Spec) sharedMemory() int64 { return s.Limits.Memory / 4 * 3 }
+
+// Shape is all that a clone takes from its Spec before SetUp.
+type Shape struct {
+	machine machine.Machine
+	disk    int64
+}
+
+// Shape is equal for Specs that can use each other's clones.
+func (s Spec) Shape() Shape { return Shape{machine.For(s.Limits.CPUs, s.Limits.Memory), s.Disk} }
 
 // Instance is one set of namespaces on one overlay.
 type Instance struct {
@@ -65,6 +79,7 @@ type Instance struct {
 	// Missing lists the limits that it lacks, and Written the paths that hutch itself has written in it.
 	Missing, Written []string
 	Warnings         []string
+	sudo             *sudo.Server
 	undo             undo.Stack
 }
 
@@ -77,7 +92,7 @@ func Open(spec Spec, shared ...fs.FS) (_ *Instance, err error) {
 		}
 	}
 	i := &Instance{}
-	if i.Base, err = NewBase(spec.Home, image, shared...); err != nil {
+	if i.Base, err = NewBase(spec.Home, image, spec.ImageAsIs, shared...); err != nil {
 		return nil, err
 	}
 	i.undo.Add(i.Base.Close)
@@ -86,7 +101,11 @@ func Open(spec Spec, shared ...fs.FS) (_ *Instance, err error) {
 		return nil, err
 	}
 	i.Base.undo.Add(i.Root.Close)
-	if err := i.Base.start(i.Root, spec.sharedMemory()); err != nil {
+	mounts, err := i.Base.showMachine(spec.Shape().machine, false)
+	if err != nil {
+		return nil, err
+	}
+	if err := i.Base.start(i.Root, spec.sharedMemory(), mounts); err != nil {
 		return nil, err
 	}
 	i.Guest = i.Base.Container.Guest
@@ -96,7 +115,7 @@ func Open(spec Spec, shared ...fs.FS) (_ *Instance, err error) {
 	return i, nil
 }
 
-// Clone makes a sandbox with a root and a guest, for which only the sizes in spec count. It needs SetUp. If below is
+// Clone makes a sandbox with a root and a guest, for which only the Shape of spec counts. It needs SetUp. If below is
 // not nil, it starts with what was written there.
 func (b *Base) Clone(spec Spec, below *overlay.Root) (_ *Instance, err error) {
 	i := &Instance{Base: b, Cloned: true}
@@ -110,7 +129,13 @@ func (b *Base) Clone(spec Spec, below *overlay.Root) (_ *Instance, err error) {
 		return nil, err
 	}
 	defer tree.Close()
-	if i.Guest, i.Namespaces, err = b.Container.Clone(tree, spec.sharedMemory()); err != nil {
+	b.cloning.Lock()
+	defer b.cloning.Unlock()
+	mounts, err := b.showMachine(spec.Shape().machine, false)
+	if err != nil {
+		return nil, err
+	}
+	if i.Guest, i.Namespaces, err = b.Container.Clone(tree, spec.sharedMemory(), mounts); err != nil {
 		return nil, err
 	}
 	i.undo.Add(i.Guest.Close)
@@ -153,6 +178,12 @@ func (i *Instance) SetUp(spec Spec) (err error) {
 	if err := i.attachMounts(); err != nil {
 		return err
 	}
+	if spec.Sudo {
+		if i.sudo, err = sudo.Serve(i.Base.Shared, i.sudoStarters); err != nil {
+			return err
+		}
+		i.undo.Add(i.sudo.Close)
+	}
 	return i.connect()
 }
 
@@ -174,7 +205,7 @@ func (i *Instance) connect() (err error) {
 		return err
 	}
 	i.Written = append(i.Written, hostsFile)
-	return i.Writer(0).WriteFile(hostsFile, []byte(hosts+i.Network.Hosts()), 0o644)
+	return i.Writer(Account{}).WriteFile(hostsFile, []byte(hosts+i.Network.Hosts()), 0o644)
 }
 
 // TakeDenials returns all that was refused to anything in the sandbox since it was last called.
@@ -184,7 +215,7 @@ func (i *Instance) TakeDenials() []job.Denial {
 
 // Seal ends all that runs, so that the root can lie below others.
 func (i *Instance) Seal() error {
-	return errors.Join(i.Processes.Close(), i.Guest.Stop(), i.Root.Seal())
+	return errors.Join(i.sudo.Close(), i.Processes.Close(), i.Guest.Stop(), i.Root.Seal())
 }
 
 // OnClose has Close call free, once nothing runs.

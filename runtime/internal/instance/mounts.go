@@ -20,7 +20,11 @@ import (
 func (i *Instance) attachMounts() error {
 	for _, mount := range slices.SortedFunc(slices.Values(i.Spec.Mounts), func(a, b job.Mount) int { return cmp.Compare(a.Path, b.Path) }) {
 		mount.Path = filepath.Clean(mount.Path)
-		if err := i.attach(mount); errors.Is(err, guest.ErrGone) {
+		owner, err := i.Account(i.Spec.MountOwner)
+		if err != nil {
+			return err
+		}
+		if err := i.attach(mount, owner); errors.Is(err, guest.ErrGone) {
 			return err
 		} else if err != nil {
 			return job.Invalid("bad_mount", "cannot mount %.200q on %.200q: %v: check both paths", mount.Source, mount.Path, err)
@@ -29,7 +33,7 @@ func (i *Instance) attachMounts() error {
 	return nil
 }
 
-func (i *Instance) attach(mount job.Mount) error {
+func (i *Instance) attach(mount job.Mount, owner Account) error {
 	var (
 		hostTree *os.File
 		mapped   bool
@@ -52,14 +56,14 @@ func (i *Instance) attach(mount job.Mount) error {
 	if err != nil {
 		return err
 	}
-	if hostTree, mapped, err = overlay.HostTree(source, i.Spec.MountOwner, mount.Writable); err != nil {
+	if hostTree, mapped, err = overlay.HostTree(source, owner.UID, owner.GID, mount.Writable); err != nil {
 		return err
 	}
 	defer hostTree.Close()
 	if !mapped && mount.Writable {
 		i.Warnings = append(i.Warnings, fmt.Sprintf("the owner of %q cannot be mapped here, so the job can write there only what any user can", mount.Source))
 	}
-	if err := i.makeMountPoint(mount.Path, info.IsDir()); err != nil {
+	if err := i.makeMountPoint(mount.Path, info.IsDir(), owner); err != nil {
 		return err
 	}
 	if err := i.Guest.Mount(guest.Action{Kind: guest.Attach, Target: mount.Path, Tree: hostTree}); err != nil || !mount.Writable {
@@ -70,13 +74,13 @@ func (i *Instance) attach(mount job.Mount) error {
 	return err
 }
 
-func (i *Instance) makeMountPoint(path string, isDir bool) error {
+func (i *Instance) makeMountPoint(path string, isDir bool, owner Account) error {
 	i.Written = append(i.Written, path)
 	switch {
 	case i.Files().Exists(path):
 		return nil
 	case isDir:
-		return i.Writer(i.Spec.MountOwner).MkdirAll(path)
+		return i.Writer(owner).MkdirAll(path)
 	}
-	return i.Writer(i.Spec.MountOwner).WriteFile(path, nil, 0o644)
+	return i.Writer(owner).WriteFile(path, nil, 0o644)
 }

@@ -3,6 +3,8 @@ package instance
 import (
 	"cmp"
 	"errors"
+	"maps"
+	"slices"
 	"sync"
 
 	"github.com/hutch/hutch/runtime/internal/cgroup"
@@ -40,23 +42,45 @@ func newProcesses(sandbox *Instance) (_ *Processes, err error) {
 
 // Start starts a tree, which the caller must Release. With limits, it runs under those and not the sandbox's.
 func (p *Processes) Start(spec process.Spec, limits *cgroup.Limits) (started *process.Process, err error) {
+	err = p.whileThawed(func() (err error) {
+		if err = p.Prune(); err == nil {
+			started, err = p.start(spec, limits)
+		}
+		if err == nil {
+			p.mutex.Lock()
+			defer p.mutex.Unlock()
+			p.held[started], p.began = true, true
+		}
+		return err
+	})
+	return started, err
+}
+
+// whileThawed keeps the sandbox from being frozen during start.
+func (p *Processes) whileThawed(start func() error) error {
 	p.mutex.Lock()
 	for p.holders > 0 {
 		p.changed.Wait()
 	}
 	p.starting++
-	err = p.prune()
 	p.mutex.Unlock()
-	if err == nil {
-		started, err = p.start(spec, limits)
-	}
+	defer func() {
+		p.mutex.Lock()
+		defer p.mutex.Unlock()
+		p.starting--
+		p.changed.Broadcast()
+	}()
+	return start()
+}
+
+func (p *Processes) trees() []*process.Process {
 	p.mutex.Lock()
 	defer p.mutex.Unlock()
-	if p.starting--; err == nil {
-		p.held[started], p.began = true, true
-	}
-	p.changed.Broadcast()
-	return started, err
+	return slices.Collect(maps.Keys(p.held))
+}
+
+func (i *Instance) launch(command guest.Command, _ *cgroup.Group) (*guest.Process, error) {
+	return i.Guest.Spawn(command)
 }
 
 func (p *Processes) start(spec process.Spec, limits *cgroup.Limits) (_ *process.Process, err error) {
@@ -73,9 +97,7 @@ func (p *Processes) start(spec process.Spec, limits *cgroup.Limits) (_ *process.
 		return nil, err
 	}
 	if spec.Launcher == nil {
-		spec.Launcher = func(command guest.Command, _ *cgroup.Group) (*guest.Process, error) {
-			return sandbox.Guest.Spawn(command)
-		}
+		spec.Launcher = sandbox.launch
 	}
 	return process.Start(spec, place)
 }
@@ -90,13 +112,9 @@ func (p *Processes) Release(tree *process.Process) {
 }
 
 // Prune lets go of the released trees that have ended. Start does that too.
-func (p *Processes) Prune() error {
+func (p *Processes) Prune() (err error) {
 	p.mutex.Lock()
 	defer p.mutex.Unlock()
-	return p.prune()
-}
-
-func (p *Processes) prune() (err error) {
 	// Without shared limits there is only the compiler's, and it can go with the sandbox, when no job waits for that.
 	if p.shared == nil || p.frozen {
 		return nil
@@ -176,15 +194,16 @@ func (p *Processes) Began() bool {
 	return p.began
 }
 
-// SetLimits moves the shared limits that need not be fixed.
-func (p *Processes) SetLimits(cpus float64, pids int) error { return p.shared.Update(cpus, pids) }
-
-// KillLeftovers ends what outlived its first process.
-func (p *Processes) KillLeftovers() error {
-	if p.shared == nil {
-		return nil
+// KillLeftovers ends what outlived its first process, and lets nothing start again.
+func (i *Instance) KillLeftovers() error {
+	err := i.sudo.Close()
+	if i.Processes.shared == nil {
+		return err
 	}
-	return p.shared.Kill()
+	for _, tree := range i.Processes.trees() {
+		tree.RefuseJoins()
+	}
+	return errors.Join(err, i.Processes.shared.Kill())
 }
 
 // Close ends every tree. It does nothing to nil, or a second time.

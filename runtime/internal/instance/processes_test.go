@@ -45,7 +45,7 @@ func TestTwoProcessesRunAtOnce(t *testing.T) {
 		pipes := must(process.NewPipes(process.Streams{Limit: 100, Stdin: stdin, Merge: true}))
 		defer pipes.Close()
 		tree := must(sandbox.Processes.Start(process.Spec{
-			Argv: []string{"/bin/sh", "-c", script}, Env: map[string]string{"PATH": "/usr/bin"}, Workdir: "/tmp", ID: 1000, Files: pipes.Inside, Filter: filter,
+			Argv: []string{"/bin/sh", "-c", script}, Env: map[string]string{"PATH": "/usr/bin"}, Workdir: "/tmp", UID: 1000, GID: 1000, Files: pipes.Inside, Filter: filter,
 		}, nil))
 		defer sandbox.Processes.Release(tree)
 		process.CloseAll(pipes.Inside)

@@ -22,7 +22,8 @@ func (p *Policy) Fit(j job.Job) job.Job {
 	fit(&limits.CPUs, usual.Limits.CPUs, p.Limits.CPUs)
 	fit(&limits.Pids, usual.Limits.Pids, p.Limits.Pids)
 	fit(&limits.Output, usual.Limits.Output, p.Limits.Output)
-	fit(&limits.Disk, j.WithDefaults().Limits.Disk, p.Limits.Disk) // its default follows memory, which may just have moved
+	fit(&limits.Stack, j.WithDefaults().Limits.Stack, p.Limits.Stack)
+	fit(&limits.Disk, j.WithDefaults().Limits.Disk, p.Limits.Disk) // These two follow memory, which may just have moved
 	fit(&j.Collect.MaxFileSize, usual.Collect.MaxFileSize, p.Collect.MaxFileSize)
 	fit(&j.Collect.MaxTotalSize, usual.Collect.MaxTotalSize, p.Collect.MaxTotalSize)
 	fit(&j.Collect.MaxFiles, usual.Collect.MaxFiles, p.Collect.MaxFiles)
@@ -62,6 +63,7 @@ func (p *Policy) Check(j job.Job) error {
 		atMost("limits.cpus", j.Limits.CPUs, p.Limits.CPUs),
 		atMost("limits.pids", j.Limits.Pids, p.Limits.Pids),
 		atMost("limits.disk", j.Limits.Disk, p.Limits.Disk),
+		atMost("limits.stack", j.Limits.Stack, p.Limits.Stack),
 		atMost("limits.output", j.Limits.Output, p.Limits.Output),
 		atMost("collect.max_file_size", j.Collect.MaxFileSize, p.Collect.MaxFileSize),
 		atMost("collect.max_total_size", j.Collect.MaxTotalSize, p.Collect.MaxTotalSize),
@@ -70,11 +72,24 @@ func (p *Policy) Check(j job.Job) error {
 		atMost("the number of cases", len(j.Cases), p.Cases),
 		listed("image", j.Image, p.Images),
 		listed("user", j.User, p.Users),
+		p.checkSudo(j.Sudo),
 		listed("workspace", j.Collect.Workspace, p.Workspaces),
 		p.checkProfile(j.Seccomp),
 		p.checkHosts(j.AllowHosts),
 		p.checkHostPaths(j),
 	)
+}
+
+// ForbidsRoot reports whether no job may run as the sandbox's root, under any name.
+func (p *Policy) ForbidsRoot() bool {
+	return p != nil && p.Users != nil && !slices.Contains(p.Users, "root")
+}
+
+func (p *Policy) checkSudo(wanted bool) error {
+	if wanted && (p.ForbidsRoot() || p.Sudo != nil && !*p.Sudo) {
+		return job.Invalid("policy", "the policy does not allow sudo: leave it out")
+	}
+	return nil
 }
 
 // CheckTTL refuses a lifetime of a session that is above the ceiling.

@@ -10,7 +10,7 @@ import (
 )
 
 // notOfTheHost lists the text of a Job that hutch never opens on the host. Any other needs the tag "host".
-var notOfTheHost = strings.Fields(`language code filename command args image stdin env workdir user setup on_denial allowed_imports allow_hosts
+var notOfTheHost = strings.Fields(`language code filename command args compile_args image stdin env workdir user setup on_denial allowed_imports allow_hosts
 	files.path files.content files.workspace_ref files.mode mounts.path collect.paths collect.exclude collect.since collect.workspace
 	cases.stdin cases.args cases.expected_stdout compare session_id`)
 

@@ -40,6 +40,8 @@ type Policy struct {
 	Users      []string `json:"users"`
 	Hosts      []string `json:"hosts"`
 	Workspaces []string `json:"workspaces"`
+	// Sudo is nil to allow it wherever root is allowed.
+	Sudo *bool `json:"sudo"`
 	// Paths may be read. WritablePaths may also be mounted writable; when only Paths is given, none may.
 	Paths         []string `json:"paths"`
 	WritablePaths []string `json:"writable_paths"`

@@ -58,7 +58,7 @@ func (*prober) ids() (string, error) {
 	if host.Rootless() {
 		return fmt.Sprintf("jobs run as subordinate ids of %s", host.UserName()), nil
 	}
-	first, last := int64(host.SandboxIDBase()), int64(host.SandboxIDBase()+host.IDCount-1)
+	first, last := int64(host.SandboxIDBase()), int64(host.SandboxIDBase()+host.SandboxIDCount()-1)
 	mapped, err := user.CurrentProcessUIDMap()
 	for _, m := range mapped {
 		if m.ID <= first && last < m.ID+m.Count {

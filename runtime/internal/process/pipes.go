@@ -2,6 +2,7 @@ package process
 
 import (
 	"errors"
+	"fmt"
 	"io"
 	"os"
 
@@ -10,6 +11,7 @@ import (
 
 // Streams says where a process's standard streams lead. A reader or writer that is nil is none.
 type Streams struct {
+	// Stdin is given as a file if it is [Whole], and otherwise through a pipe.
 	Stdin          io.Reader
 	Stdout, Stderr io.Writer
 	// Merge puts stderr into stdout.
@@ -36,7 +38,15 @@ func NewPipes(streams Streams) (*Pipes, error) {
 	}
 	ours := make([]*os.File, 3)
 	for fd := range count {
-		own, theirs, err := newPipe(fd > 0)
+		var (
+			own, theirs *os.File
+			err         error
+		)
+		if whole, isWhole := streams.Stdin.(Whole); fd == 0 && isWhole {
+			theirs, err = sealedFile(whole)
+		} else {
+			own, theirs, err = newPipe(fd > 0)
+		}
 		if err != nil {
 			CloseAll(append(ours, p.Inside...))
 			return nil, err
@@ -47,8 +57,39 @@ func NewPipes(streams Streams) (*Pipes, error) {
 		p.Inside = append(p.Inside, p.Inside[1])
 	}
 	p.stdin, p.Outputs = ours[0], Drain(streams, ours[1], ours[2])
-	Feed(p.stdin, streams.Stdin)
+	if p.stdin != nil {
+		Feed(p.stdin, streams.Stdin)
+	}
 	return p, nil
+}
+
+// Whole is an input that is all in memory, as that of a [strings.Reader] is.
+type Whole interface {
+	io.Reader
+	Size() int64
+}
+
+// sealedFile returns a file that can be sized, sought and mapped, and that nobody can change.
+func sealedFile(content io.Reader) (*os.File, error) {
+	fd, err := unix.MemfdCreate("stdin", unix.MFD_CLOEXEC|unix.MFD_ALLOW_SEALING)
+	if err != nil {
+		return nil, os.NewSyscallError("memfd_create", err)
+	}
+	draft := os.NewFile(uintptr(fd), "stdin")
+	defer draft.Close()
+	if _, err := io.Copy(draft, content); err != nil {
+		return nil, err
+	}
+	if _, err := unix.FcntlInt(draft.Fd(), unix.F_ADD_SEALS, unix.F_SEAL_WRITE|unix.F_SEAL_GROW|unix.F_SEAL_SHRINK|unix.F_SEAL_SEAL); err != nil {
+		return nil, os.NewSyscallError("seal stdin", err)
+	}
+	if err := draft.Chmod(0o444); err != nil {
+		return nil, err
+	}
+	if fd, err = unix.Open(fmt.Sprint("/proc/self/fd/", fd), unix.O_RDONLY|unix.O_CLOEXEC, 0); err != nil {
+		return nil, os.NewSyscallError("open stdin", err)
+	}
+	return os.NewFile(uintptr(fd), "stdin"), nil
 }
 
 func newPipe(outward bool) (ours, theirs *os.File, err error) {

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"os"
 	"slices"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -28,11 +29,11 @@ type Launcher func(guest.Command, *cgroup.Group) (*guest.Process, error)
 
 // Spec says what to start.
 type Spec struct {
-	Argv    []string
-	Env     map[string]string
-	Workdir string
-	// ID is the uid and the gid.
-	ID int
+	Argv     []string
+	Env      map[string]string
+	Workdir  string
+	UID, GID int
+	Stack    int64
 	// Files become its descriptors from 0.
 	Files        []*os.File
 	Filter       *seccomp.Filter
@@ -51,33 +52,71 @@ type Place struct {
 // Process is a first process, with the cgroup that holds it and all that it starts.
 type Process struct {
 	*guest.Process
-	place Place
-	// watcher is nil if the process ended before it was confined.
-	watcher                       *seccomp.Watcher
+	place                         Place
+	filter                        *seccomp.Filter
+	stack                         int64
 	killOnDenial, killedForDenial atomic.Bool
 	// timed is set once a Span has begun.
 	timed bool
+
+	// joining is held while a process is added to the tree. None is once ended is set.
+	joining sync.Mutex
+	ended   bool
+
+	mutex sync.Mutex
+	// watchers has one for each process that was confined here, the first one first.
+	watchers []*seccomp.Watcher
 }
 
 // Start takes over the place's group, even if it fails.
 func Start(spec Spec, place Place) (_ *Process, err error) {
-	p := &Process{place: place}
+	p := &Process{place: place, filter: spec.Filter, stack: spec.Stack}
 	p.killOnDenial.Store(spec.KillOnDenial)
-	command := guest.Command{Argv: spec.Argv, Env: Variables(spec.Env), Workdir: spec.Workdir, Streams: spec.Files}
-	if command.ID, command.Filter = spec.ID, spec.Filter.Program; spec.ID == 0 {
-		command.Capabilities = container.RootCapabilities
-	}
-	if command.Cgroups, err = place.Group.JoinFiles(); err == nil {
-		p.Process, err = spec.Launcher(command, place.Group)
-		CloseAll(command.Cgroups)
-	}
-	if p.Process != nil && p.Listener != nil {
-		p.watcher = spec.Filter.Watch(p.Listener, p.onDenial)
-	}
-	if err != nil {
+	if p.Process, err = p.spawn(spec); err != nil {
 		return nil, errors.Join(err, p.Close())
 	}
 	return p, nil
+}
+
+// spawn's Process may come with an error.
+func (p *Process) spawn(spec Spec) (started *guest.Process, err error) {
+	command := guest.Command{Argv: spec.Argv, Env: Variables(spec.Env), Workdir: spec.Workdir, Streams: spec.Files}
+	if command.UID, command.GID, command.Stack, command.Filter = spec.UID, spec.GID, p.stack, p.filter.Program; spec.UID == 0 {
+		command.Capabilities = container.RootCapabilities
+	}
+	if command.Cgroups, err = p.place.Group.JoinFiles(); err != nil {
+		return nil, err
+	}
+	defer CloseAll(command.Cgroups)
+	if started, err = spec.Launcher(command, p.place.Group); started != nil && started.Listener != nil {
+		p.mutex.Lock()
+		defer p.mutex.Unlock()
+		p.watchers = append(p.watchers, p.filter.Watch(started.Listener, p.onDenial))
+	}
+	return started, err
+}
+
+// Join lets add start another process in the tree, under its filter and stack limit. Whatever ends the tree waits for that.
+func (p *Process) Join(add func(spawn func(Spec) (*guest.Process, error)) error) error {
+	p.joining.Lock()
+	defer p.joining.Unlock()
+	if p.ended {
+		return errors.New("the process has ended")
+	}
+	return add(p.spawn)
+}
+
+// RefuseJoins comes before a kill, which a process that joined later would outlive.
+func (p *Process) RefuseJoins() {
+	p.joining.Lock()
+	defer p.joining.Unlock()
+	p.ended = true
+}
+
+func (p *Process) allWatchers() []*seccomp.Watcher {
+	p.mutex.Lock()
+	defer p.mutex.Unlock()
+	return p.watchers
 }
 
 // SetKillOnDenial changes what the next denial does.
@@ -99,21 +138,22 @@ func (p *Process) onDenial() (answer bool) {
 
 // TakeDenials returns the calls that were refused since it was last called.
 func (p *Process) TakeDenials() (denials []job.Denial) {
-	if p.watcher == nil {
-		return nil
-	}
-	for _, denial := range p.watcher.Take() {
-		denials = append(denials, job.Denial{Kind: "syscall", Name: denial.Name, Count: denial.Count})
+	for _, watcher := range p.allWatchers() {
+		for _, denial := range watcher.Take() {
+			denials = append(denials, job.Denial{Kind: "syscall", Name: denial.Name, Count: denial.Count, Socket: denial.Socket})
+		}
 	}
 	return denials
 }
 
-// Learned returns what it has used under a filter that learns, or nil if it never ran.
-func (p *Process) Learned() *seccomp.Profile {
-	if p.watcher == nil {
-		return nil
+// Learned returns what it has used under a filter that learns.
+func (p *Process) Learned() (profiles []*seccomp.Profile) {
+	for _, watcher := range p.allWatchers() {
+		if profile := watcher.Learned(); profile != nil {
+			profiles = append(profiles, profile)
+		}
 	}
-	return p.watcher.Learned()
+	return profiles
 }
 
 // HasExited reports whether the first process has ended.
@@ -127,6 +167,7 @@ func (p *Process) PIDs() []int { return p.place.Group.Processes() }
 
 // Kill ends the tree. The process's Exit then holds.
 func (p *Process) Kill() error {
+	p.RefuseJoins()
 	if err := p.place.Group.Kill(); err != nil {
 		p.Forget()
 		<-p.Exited
@@ -141,13 +182,14 @@ func (p *Process) Kill() error {
 
 // Close kills the tree, and frees what served it.
 func (p *Process) Close() error {
+	p.RefuseJoins()
 	err := p.place.Group.Kill()
 	if p.Process != nil {
 		p.Forget()
 	}
 	// Closed any sooner, it would let a call that was left waiting return.
-	if p.watcher != nil {
-		err = errors.Join(err, p.watcher.Close())
+	for _, watcher := range p.allWatchers() {
+		err = errors.Join(err, watcher.Close())
 	}
 	return errors.Join(err, p.place.Group.Remove())
 }

@@ -37,7 +37,7 @@ func (r *Runner) runCell(ctx context.Context, a *admission.Admitted, streams pro
 	ran.Snapshot.Clues = ran.Printed.Clues
 	ending.Denied = process.MergeDenials(denied, ran.Outcome.Denied, r.Sandbox.TakeDenials())
 	ending.Verdict, ending.Usage = verdict.DecideCell(subjectOf(a, p, ending.Denied), ran.Snapshot, ran.End), ran.Snapshot.Usage()
-	ending.Learned, ending.Displays, ending.Exception = learned(a.Learn, ran.Process), append([]job.Display{}, ran.Outcome.Results...), ran.Outcome.Exception
+	ending.Learned, ending.Displays, ending.Exception = ran.Process.Learned(), append([]job.Display{}, ran.Outcome.Results...), ran.Outcome.Exception
 	if ran.Outcome.Omitted > 0 {
 		ending.DisplaysCut = fmt.Sprintf("%d of the cell's results, of %d bytes, are left out, as they pass %v in all: raise collect.max_inline",
 			ran.Outcome.Omitted, ran.Outcome.OmittedBytes, a.Collect.MaxInline)

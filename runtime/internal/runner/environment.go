@@ -11,16 +11,14 @@ import (
 const defaultPath = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 
 // baseEnvironment is a phase's environment before anything that the job names. A nil planned is for a command.
-func baseEnvironment(image []string, user string, cpus float64, planned map[string]string) map[string]string {
+func baseEnvironment(image []string, account instance.Account, cpus float64, planned map[string]string) map[string]string {
 	env := map[string]string{"PATH": defaultPath, "LANG": "C.UTF-8"}
 	for _, variable := range image {
 		name, value, _ := strings.Cut(variable, "=")
 		env[name] = value
 	}
 	// An image's own would be those of the account that it was built for.
-	if env["USER"], env["HOME"] = user, instance.UserHome; user == "root" {
-		env["HOME"] = "/root"
-	}
+	maps.Copy(env, account.Variables())
 	if planned == nil {
 		planned = languages.ThreadEnv(cpus)
 	}

@@ -39,7 +39,11 @@ func (f Files) Put(ctx context.Context, a *admission.Admitted, setup *collect.Re
 	if len(a.Files) == 0 {
 		return nil, nil
 	}
-	writer := f.sandbox.Writer(a.UID)
+	account, err := accountOf(f.sandbox, a)
+	if err != nil {
+		return nil, err
+	}
+	writer := f.sandbox.Writer(account)
 	writer.Atomic, writer.Workdir, writer.Workspace, writer.NoSymlinks = a.IsStep, a.Workdir, a.Collect.Workspace, a.Sandbox.NoSymlinks
 	err = f.write(ctx, writer.Destinations(a.Files), setup, func() (err error) {
 		warnings, err = writer.Write(ctx, a.Files)

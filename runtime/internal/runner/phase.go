@@ -81,19 +81,27 @@ func (r *Runner) runPhase(ctx context.Context, a *admission.Admitted, p phase, d
 	}
 	ending.Denied = process.MergeDenials(denied, imports(), r.Sandbox.TakeDenials())
 	ending.Verdict, ending.Usage = verdict.Decide(subjectOf(a, p, ending.Denied), snapshot), snapshot.Usage()
-	ending.Forked, ending.Learned = spec.Launcher != nil, learned(a.Learn && p.kind == verdict.Run, tree)
+	ending.Forked, ending.Learned = spec.Launcher != nil, tree.Learned()
 	return ending, nil
 }
 
 // specOf leaves out the descriptors.
 func (r *Runner) specOf(a *admission.Admitted, p phase) (spec process.Spec, err error) {
-	memory := int64(a.Limits.Memory)
-	if p.kind == verdict.Compile {
-		memory = a.CompileLimits.Memory
+	account, err := accountOf(r.Sandbox, a)
+	if err != nil {
+		return spec, err
 	}
-	base := baseEnvironment(r.Sandbox.Base.Image.Env, a.User, a.Limits.CPUs, p.env)
+	memory, stack := int64(a.Limits.Memory), int64(a.Limits.Stack)
+	if p.kind == verdict.Compile {
+		memory, stack = a.CompileLimits.Memory, a.CompileLimits.Memory/2
+	}
+	base := baseEnvironment(r.Sandbox.Base.Image.Env, account, a.Limits.CPUs, p.env)
+	if _, set := base["LSAN_OPTIONS"]; !set && (p.kind != verdict.Run || !a.Profile.MayAllow("ptrace")) {
+		base["LSAN_OPTIONS"] = "detect_leaks=0" // The sanitizers' search for leaks traces the program, and fails it if it cannot.
+	}
 	spec = process.Spec{
-		Argv: p.argv, Env: overlaid(base, languages.MemoryEnv(memory), r.Sandbox.Network.Env(), a.Env), Workdir: a.Workdir, ID: a.UID,
+		Argv: p.argv, Env: overlaid(base, languages.MemoryEnv(memory), r.Sandbox.Network.Env(), a.Env), Workdir: a.Workdir,
+		UID: account.UID, GID: account.GID, Stack: stack,
 		KillOnDenial: p.kind == verdict.Run && a.OnDenial == "kill",
 	}
 	if spec.Filter, err = filterFor(a, p.kind); err == nil && r.mayFork(a, p) {
@@ -138,15 +146,6 @@ func subjectOf(a *admission.Admitted, p phase, denied []job.Denial) verdict.Subj
 		subject.Language = a.Language
 	}
 	return subject
-}
-
-func learned(wanted bool, tree *process.Process) []*seccomp.Profile {
-	if wanted {
-		if profile := tree.Learned(); profile != nil {
-			return []*seccomp.Profile{profile}
-		}
-	}
-	return nil
 }
 
 // watchImports returns a driver's channel, if one is wanted, and a function that ends it and gives the refused imports.

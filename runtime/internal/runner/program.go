@@ -67,7 +67,11 @@ func writeSource(sandbox *instance.Instance, a *admission.Admitted, persistent b
 	if p.plan, err = plan(sandbox, a, a.Workdir); err != nil {
 		return p, err
 	}
-	files, writer, source := sandbox.Files(), sandbox.Writer(a.UID), p.plan.Source
+	account, err := accountOf(sandbox, a)
+	if err != nil {
+		return p, err
+	}
+	files, writer, source := sandbox.Files(), sandbox.Writer(account), p.plan.Source
 	taken := sandbox.Mounted(source) || files.Exists(source)
 	holds := func(code string) bool {
 		return taken && !sandbox.Mounted(source) && code != "" && files.Read(source, len(code)+1) == code
@@ -100,6 +104,7 @@ func plan(sandbox *instance.Instance, a *admission.Admitted, sourceDir string) (
 		Code: a.Code, Filename: a.Filename, Args: a.Args,
 		Workdir: a.Workdir, SourceDir: sourceDir, BuildDir: buildDir, DriverDir: container.SharedDir, Exists: sandbox.Exists, Files: sandbox.Sub(a.Workdir),
 		Memory: int64(a.Limits.Memory), CPUs: a.Limits.CPUs, AllowedImports: a.AllowedImports, Cell: a.IsCell,
+		Stack: int64(a.Limits.Stack), CompileArgs: a.CompileArgs, Buffered: len(a.Cases) > 0 && !a.MergeStderr,
 		SingleProcess: !a.Profile.MayAllow("execve"),
 	})
 	if err != nil {

@@ -114,18 +114,27 @@ func (r *Runner) Describe(a *admission.Admitted) (report Report, err error) {
 
 // makeWorkdir gives the job a folder of the image that it could not write to.
 func (r *Runner) makeWorkdir(ctx context.Context, a *admission.Admitted) error {
-	if r.Sandbox.Mounted(a.Workdir) {
-		return nil
+	account, err := accountOf(r.Sandbox, a)
+	if err != nil || r.Sandbox.Mounted(a.Workdir) {
+		return err
 	}
 	stat, exists := r.Sandbox.Files().Stat(a.Workdir)
-	switch owner := host.SandboxIDBase() + a.UID; {
+	switch owner := host.SandboxIDBase() + account.UID; {
 	case !exists || stat.Mode&unix.S_IFMT != unix.S_IFDIR:
-		return r.Files.write(ctx, []string{a.Workdir}, nil, func() error { return r.Sandbox.Writer(a.UID).MkdirAll(a.Workdir) })
-	case a.UID == 0 || int(stat.Uid) == owner || stat.Mode&0o003 == 0o003 || a.Workdir != r.config.Workdir:
+		return r.Files.write(ctx, []string{a.Workdir}, nil, func() error { return r.Sandbox.Writer(account).MkdirAll(a.Workdir) })
+	case account.UID == 0 || int(stat.Uid) == owner || stat.Mode&0o003 == 0o003 || a.Workdir != r.config.Workdir:
 		return nil
 	default:
-		return r.Sandbox.Files().Own(a.Workdir, owner, stat.Mode&0o7777|0o700)
+		return r.Sandbox.Files().Own(a.Workdir, owner, host.SandboxIDBase()+account.GID, stat.Mode&0o7777|0o700)
 	}
+}
+
+func accountOf(sandbox *instance.Instance, a *admission.Admitted) (instance.Account, error) {
+	account, err := sandbox.Account(a.User)
+	if err == nil && account.UID == 0 && a.RootForbidden {
+		err = job.Invalid("policy", "the account %.80q is root, which the policy does not allow: choose another user", a.User)
+	}
+	return account, err
 }
 
 func (r *Runner) runSetup(ctx context.Context, a *admission.Admitted) (ending Ending, err error) {

@@ -4,7 +4,7 @@ import "bytes"
 
 // Clues are what a program's runtime has said on stderr of why it failed. No counter shows these causes.
 type Clues struct {
-	javaHeap, javaHeapCause, nodeHeap, goHeap, noSpace bool
+	javaHeap, javaHeapCause, nodeHeap, goHeap, noSpace, stack bool
 	// tail is the end of the last piece, since a phrase may lie across two.
 	tail []byte
 }
@@ -28,6 +28,8 @@ func (c *Clues) search(text []byte) {
 	}
 	c.nodeHeap = c.nodeHeap || has("JavaScript heap out of memory")
 	c.goHeap = c.goHeap || has("fatal error: runtime: out of memory")
+	c.stack = c.stack || has("java.lang.StackOverflowError") || has("Maximum call stack size exceeded") || has("has overflowed its stack") ||
+		has("Error: C stack usage") || has("Sanitizer: stack-overflow")
 	c.noSpace = c.noSpace || has("o space left on device")
 }
 

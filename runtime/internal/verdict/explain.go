@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"syscall"
 
 	"github.com/hutch/hutch/runtime/job"
 )
@@ -50,6 +51,11 @@ func (j Subject) limitsMet(s Snapshot) (clauses string) {
 		clauses += fmt.Sprintf("; it had reached its %d processes and threads: raise limits.pids (--pids)", s.Pids.Limit)
 	} else if s.Pids.Refused {
 		clauses += "; a cgroup around hutch refused it a process or thread: raise that group's pids.max (TasksMax)"
+	}
+	// The kernel does not say why it sends SIGSEGV, but a stack that has grown to its limit shows as memory.
+	if crashed := s.Status.Signal() == syscall.SIGSEGV || s.Status.ExitStatus() == signalExitBase+int(syscall.SIGSEGV); j.Phase != Compile &&
+		(s.Clues.stack || crashed && j.Limits.Stack > 0 && s.Memory.Peak >= int64(j.Limits.Stack)/4*3) {
+		clauses += fmt.Sprintf("; it seems to have overflowed its %v of stack: look for endless recursion, or raise limits.stack (--stack)", j.Limits.Stack)
 	}
 	if j.diskWasFull(s) {
 		clauses += fmt.Sprintf("; its %v of disk were full: %s", j.Limits.Disk, j.raise("limits.disk (--disk)"))

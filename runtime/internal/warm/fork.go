@@ -35,7 +35,7 @@ func (f *forkServer) launcher(into *instance.Instance, spec process.Spec, baseEn
 	argv, env := spec.Argv[1:], maps.Clone(spec.Env)
 	maps.DeleteFunc(env, func(name, value string) bool { return value != "" && baseEnv[name] == value })
 	message := []byte(strings.Join(slices.Concat([]string{spec.Workdir, fmt.Sprint(len(argv))}, argv, process.Variables(env)), "\x00"))
-	if len(message) > longestMessage {
+	if len(message) > longestMessage || spec.Stack > largestStack || spec.UID != spec.GID {
 		return nil, nil
 	}
 	parent, err := f.interpreterFor(spec.Argv[0], baseEnv)
@@ -129,7 +129,7 @@ func (i *interpreter) fork(into *instance.Instance, confinement guest.Confinemen
 		files = append(files, namespace)
 	}
 	if err == nil {
-		request := fmt.Appendf(nil, "%d %d %s", confinement.ID, confinement.Capabilities, confinement.Filter)
+		request := fmt.Appendf(nil, "%d %d %d %s", confinement.UID, confinement.Capabilities, confinement.Stack, confinement.Filter)
 		err = i.control.Send(request, slices.Concat(files, confinement.Cgroups))
 	}
 	process.CloseAll(files)
@@ -141,7 +141,7 @@ func (i *interpreter) fork(into *instance.Instance, confinement guest.Confinemen
 		return nil, err
 	}
 	// Until it has its job it holds the standard streams, its socket and its listener.
-	expected := container.Fork{Parent: i.parent, Namespaces: into.Namespaces, ID: confinement.ID, Capabilities: confinement.Capabilities, Descriptors: 5}
+	expected := container.Fork{Parent: i.parent, Namespaces: into.Namespaces, ID: confinement.UID, Capabilities: confinement.Capabilities, Descriptors: 5}
 	switch {
 	case child.PID == 0 || child.Listener == nil:
 		err = errors.New("it ended before it was confined")

@@ -5,6 +5,7 @@ from __future__ import annotations
 import _socket
 import ctypes
 import os
+import resource
 import struct
 
 # Events and stages, as in wire.h.
@@ -50,12 +51,23 @@ class Kernel:
 
     def __init__(self, seccomp_number: int) -> None:
         libc = ctypes.CDLL(None, use_errno=True)
-        self.seccomp_number = seccomp_number
+        self.libc, self.seccomp_number = libc, seccomp_number
         self.setns, self.unshare, self.capset = libc.setns, libc.unshare, libc.capset
         self.prctl, self.syscall = libc.prctl, libc.syscall
         self.prctl.argtypes = [ctypes.c_int, *4 * [ctypes.c_ulong]]
         self.syscall.argtypes = 3 * [ctypes.c_long] + [ctypes.c_char_p]
         self.capabilities = [number for number in range(64) if self.prctl(PR_CAPBSET_READ, number, 0, 0, 0) == 1]
+
+    def limit_stack(self, size: int) -> None:
+        """Give later children the stacks that exec under this limit would."""
+        _, hard = resource.getrlimit(resource.RLIMIT_STACK)
+        size = size if hard == resource.RLIM_INFINITY else min(size, hard)
+        resource.setrlimit(resource.RLIMIT_STACK, (size, hard))
+        if hasattr(self.libc, "gnu_get_libc_version"):  # It read the size of threads' stacks from the limit, at its start.
+            attributes = ctypes.create_string_buffer(128)
+            self.libc.pthread_attr_init(attributes)
+            self.libc.pthread_attr_setstacksize(attributes, ctypes.c_size_t(size))
+            self.libc.pthread_setattr_default_np(attributes)
 
     def adopt_pid_namespace(self, descriptor: int) -> None:
         """Have the next child born there."""
@@ -66,7 +78,8 @@ class Confinement:
     """What a request asks for. It is worked out once and before the fork, after which each written page costs a copy."""
 
     def __init__(self, kernel: Kernel, message: bytes) -> None:
-        identity, capabilities, program = message.split(b" ", 2)
+        identity, capabilities, stack, program = message.split(b" ", 3)
+        kernel.limit_stack(int(stack))
         keep = int(capabilities)
         self.kernel, self.message, self.id = kernel, message, int(identity)
         self.dropped = [number for number in kernel.capabilities if not keep >> number & 1]

@@ -49,7 +49,9 @@ def new_main(path: str) -> dict[str, object]:
     del sys.modules["__main__"]
     module = sys.modules["__main__"] = type(sys)("__main__")
     namespace = vars(module)
-    namespace.update(__loader__=SourceFileLoader("__main__", path), __annotations__={}, __builtins__=builtins)
+    namespace.update(__loader__=SourceFileLoader("__main__", path), __builtins__=builtins)
+    if sys.version_info < (3, 14):  # Later ones compute it on demand, unless it is there.
+        namespace["__annotations__"] = {}
     namespace.update(__file__=path, __cached__=None)
     return namespace
 

@@ -1,7 +1,7 @@
 """A warm Python that forks one child into each sandbox.
 
 Its arguments are the number of the seccomp system call and the modules to preload. On descriptor 3 it says which
-modules it has, and then takes requests: "ID CAPABILITIES FILTER", with a socket for events, the sandbox's namespaces
+modules it has, and then takes requests: "ID CAPABILITIES STACK FILTER", with a socket for events, the sandbox's namespaces
 and its cgroup files. It learns nothing of a job. The child is sent that on the event socket, once the host has found it confined.
 """
 

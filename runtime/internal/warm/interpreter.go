@@ -27,6 +27,8 @@ var forkServerFiles embed.FS
 
 const (
 	preloadTime = 2 * time.Minute
+	// largestStack is the interpreter's own limit. No fork's stack can grow past the room that exec left for that.
+	largestStack = 1 << 30
 	// longestMessage fits a socket's buffer.
 	longestMessage = 128 << 10
 )
@@ -110,7 +112,7 @@ func (i *interpreter) confinement(f *forkServer) (c guest.Confinement, err error
 	if files, err = group.JoinFiles(); err != nil {
 		return c, err
 	}
-	return guest.Confinement{Capabilities: container.TemplateCapabilities, Filter: filter.Program, Cgroups: files}, nil
+	return guest.Confinement{Stack: largestStack, Capabilities: container.TemplateCapabilities, Filter: filter.Program, Cgroups: files}, nil
 }
 
 func (i *interpreter) close() error { return i.undo.Run() }

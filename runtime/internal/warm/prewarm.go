@@ -2,11 +2,11 @@ package warm
 
 import "github.com/hutch/hutch/runtime/internal/instance"
 
-// A prewarmer makes the next sandbox while a job runs, once two jobs in a row have had the same sizes. Making one
+// A prewarmer makes the next sandbox while a job runs, once two jobs in a row have had the same shape. Making one
 // mostly waits for the kernel.
 type prewarmer struct {
-	base         *instance.Base
-	memory, disk int64
+	base  *instance.Base
+	shape instance.Shape
 	// next is nil unless one is being made, or is ready.
 	next chan clone
 }
@@ -17,8 +17,8 @@ type clone struct {
 }
 
 func (p *prewarmer) take(spec instance.Spec) (*instance.Instance, error) {
-	repeated := spec.Limits.Memory == p.memory && spec.Disk == p.disk && spec.DiskInMemory()
-	if p.memory, p.disk = spec.Limits.Memory, spec.Disk; !repeated {
+	repeated := spec.Shape() == p.shape && spec.DiskInMemory()
+	if p.shape = spec.Shape(); !repeated {
 		if err := p.drop(); err != nil {
 			return nil, err
 		}

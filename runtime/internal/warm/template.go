@@ -34,7 +34,7 @@ type Template struct {
 
 // newTemplate takes over the image.
 func newTemplate(home string, image *images.Image, pool *Pool) (*Template, error) {
-	base, err := instance.NewBase(home, image, pool.Shared, forkServerFiles)
+	base, err := instance.NewBase(home, image, false, pool.Shared, forkServerFiles)
 	if err != nil {
 		return nil, err
 	}
@@ -72,7 +72,7 @@ func (t *Template) Open(spec instance.Spec, below *overlay.Root) (sandbox *insta
 // Release returns once nothing in the sandbox runs any more, and leaves the rest of it to go meanwhile.
 func (t *Template) Release(sandbox *instance.Instance) error {
 	t.began = t.began || sandbox.Processes.Began()
-	if err := sandbox.Processes.KillLeftovers(); err != nil {
+	if err := sandbox.KillLeftovers(); err != nil {
 		return errors.Join(err, sandbox.Close())
 	}
 	t.teardown.Wait()

@@ -32,6 +32,15 @@ func Default() rule.Table {
 	return t
 }
 
+// Debug returns Default with what debuggers and tracers need. The kernel lets them reach only the job's own processes.
+func Debug() rule.Table {
+	const noRandomAddresses = 0x40000
+	t := Default()
+	allow(t, "ptrace process_vm_readv process_vm_writev")
+	allow(t, "personality", rule.Int(0, noRandomAddresses))
+	return t
+}
+
 // Strict returns the profile for computing, threads and files, with what the language's runtime needs besides.
 func Strict(language string) rule.Table {
 	t := core()

@@ -11,7 +11,7 @@ from ._result import File
 
 Job = Mapping[str, Any] | str
 
-LIMITS = ("timeout", "cpu_time", "setup_timeout", "memory", "cpus", "pids", "disk", "output")
+LIMITS = ("timeout", "cpu_time", "setup_timeout", "memory", "cpus", "pids", "disk", "stack", "output")
 MERGED = ("limits", "collect", "env")
 
 

@@ -12,6 +12,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
@@ -58,7 +59,17 @@ static int take_streams(const int *streams, uint32_t count)
 	return setsid() < 0 || sigprocmask(SIG_SETMASK, &none, NULL);
 }
 
-static int drop_privilege(uint32_t id, uint64_t keep)
+// The hard limit stays, since programs raise their own stack.
+static int limit_stack(uint64_t bytes)
+{
+	struct rlimit limit;
+	if (getrlimit(RLIMIT_STACK, &limit))
+		return -1;
+	limit.rlim_cur = bytes < limit.rlim_max ? bytes : limit.rlim_max;
+	return bytes && setrlimit(RLIMIT_STACK, &limit);
+}
+
+static int drop_privilege(uint32_t uid, uint32_t gid, uint64_t keep)
 {
 	// The bounding set goes first, while CAP_SETPCAP is held. It is what uid 0 gets back at exec.
 	for (int capability = 0; capability < 64; capability++)
@@ -66,7 +77,7 @@ static int drop_privilege(uint32_t id, uint64_t keep)
 			return -1;
 	struct __user_cap_header_struct header = {_LINUX_CAPABILITY_VERSION_3, 0};
 	struct __user_cap_data_struct sets[2] = {{keep, keep, 0}, {keep >> 32, keep >> 32, 0}};
-	return syscall(SYS_setgroups, 0, NULL) || syscall(SYS_setresgid, id, id, id) || syscall(SYS_setresuid, id, id, id) ||
+	return syscall(SYS_setgroups, 0, NULL) || syscall(SYS_setresgid, gid, gid, gid) || syscall(SYS_setresuid, uid, uid, uid) ||
 	       syscall(SYS_capset, &header, sets) || prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
 }
 
@@ -109,7 +120,7 @@ static int announce(int events, int listener, const uint64_t *pass)
 	       syscall(SYS_recvmsg, events, &message, 0, pass[0], pass[1]) != 1;
 }
 
-_Noreturn void hutch_become_step(const struct request *request)
+_Noreturn void hutch_become_phase(const struct request *request)
 {
 	long size;
 	char *cursor = hutch_map_details(request, &size);
@@ -128,7 +139,7 @@ _Noreturn void hutch_become_step(const struct request *request)
 		fail(request, STAGE_CGROUP, NULL);
 	if (take_streams(request->fds, phase->streams))
 		fail(request, STAGE_STREAMS, NULL);
-	if (drop_privilege(phase->id, phase->capabilities))
+	if (limit_stack(phase->stack) || drop_privilege(phase->uid, phase->gid, phase->capabilities))
 		fail(request, STAGE_IDS, NULL);
 	if (chdir(workdir))
 		fail(request, STAGE_WORKDIR, NULL);
