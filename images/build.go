@@ -24,7 +24,7 @@ type Builder struct {
 	// Force builds an image again though its recipe is unchanged, which brings in updated packages.
 	Force bool
 	// Sandbox runs the commands of users' recipes. Stock recipes need none.
-	Sandbox func(context.Context, Step) error
+	Sandbox Sandbox
 
 	store *Store
 	apt   *debian.Apt
@@ -108,7 +108,7 @@ func (b *Builder) current(name, inputs string) *Image {
 
 // stage reports a step, and returns the function that reports its output.
 func (b *Builder) stage(name, doing string) func(line string) {
-	log := func(line string) { b.store.report(Progress{Stage: name + ": " + doing, Detail: line}) }
+	log := func(line string) { b.store.Report(Progress{Stage: name + ": " + doing, Detail: line}) }
 	log("")
 	return log
 }

@@ -13,11 +13,16 @@ import (
 	"github.com/hutch/hutch/images/internal/recipe"
 )
 
-// Step is the part of a user's recipe that runs in a sandbox, as root.
+// A Sandbox runs a Step, and returns the digest of the image that it has committed.
+type Sandbox func(context.Context, Step) (digest string, err error)
+
+// Step is the part of a build that runs in a sandbox.
 type Step struct {
 	// Image is the digest to start from, and Name what to commit the sandbox's files as once all commands have passed.
 	Image, Name string
 	Commands    []Command
+	// AsIs shows the commands the image without the account "user" and the other things that a job is given.
+	AsIs bool
 	// Mounts maps paths in the sandbox to folders of the host, which are shown read-only.
 	Mounts map[string]string
 	// AllowHosts and Limits are the recipe's, in the form of a Job's.
@@ -32,11 +37,14 @@ type Command struct {
 	// Title is what to call it in an error.
 	Title string
 	Args  []string
+	// User is "" for root, and Workdir for the root folder.
+	User, Workdir string
+	Env           map[string]string
 }
 
 // File builds a user's recipe file. A stock parent that is missing is built first.
 func (b *Builder) File(ctx context.Context, name, file string) (Built, error) {
-	if err := checkName(name); err != nil {
+	if err := CheckName(name); err != nil {
 		return Built{}, err
 	}
 	r, err := recipe.Load(file)
@@ -148,11 +156,12 @@ func (b *Builder) runCommands(ctx context.Context, name string, r *recipe.Recipe
 			return err
 		}
 		step.Mounts = map[string]string{debian.SandboxPackagesDir: packages}
-		step.Commands = []Command{{"installing the packages", []string{"sh", "-ec", debian.Install, "install", debian.SandboxPackagesDir}}}
+		step.Commands = []Command{{Title: "installing the packages", Args: []string{"sh", "-ec", debian.Install, "install", debian.SandboxPackagesDir}}}
 	}
 	for _, command := range r.Run {
-		step.Commands = append(step.Commands, Command{fmt.Sprintf("the command %.200q", command), []string{"sh", "-ec", command}})
+		step.Commands = append(step.Commands, Command{Title: fmt.Sprintf("the command %.200q", command), Args: []string{"sh", "-ec", command}})
 	}
 	step.Log = b.stage(name, "running commands in a sandbox")
-	return b.Sandbox(ctx, step)
+	_, err = b.Sandbox(ctx, step)
+	return err
 }

@@ -13,7 +13,7 @@ import (
 // The upper dir may hold anything, but nothing may write to it meanwhile. Sockets are left out.
 // merged is the overlay itself. With no name, the image lasts until the next prune.
 func (s *Store) Commit(ctx context.Context, name string, parent *Image, upper, merged *os.File) (digest string, err error) {
-	if err := checkName(name); err != nil && name != "" {
+	if err := CheckName(name); err != nil && name != "" {
 		return "", err
 	}
 	digest, err = digestAndClose(s.make(ctx, name, &label{Source: "commit"}, func(d *draft) error {

@@ -61,7 +61,7 @@ func (s *Store) make(ctx context.Context, name string, about *label, fill func(*
 	}
 	for _, what := range slices.Sorted(maps.Keys(d.neutralised)) {
 		seen := d.neutralised[what]
-		s.report(Progress{Warning: fmt.Sprintf("%s: %d, starting with %.200q", what, seen.count, "/"+seen.first)})
+		s.Report(Progress{Warning: fmt.Sprintf("%s: %d, starting with %.200q", what, seen.count, "/"+seen.first)})
 	}
 	return image, nil
 }

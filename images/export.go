@@ -25,7 +25,7 @@ func (s *Store) Export(ctx context.Context, image *Image, archive io.Writer) err
 	}
 	writer := oci.NewWriter(archive, spool)
 	for i, root := range slices.Backward(image.Layers) {
-		s.report(Progress{Stage: fmt.Sprintf("%s: layer %d of %d", image.Name, len(image.Layers)-i, len(image.Layers))})
+		s.Report(Progress{Stage: fmt.Sprintf("%s: layer %d of %d", image.Name, len(image.Layers)-i, len(image.Layers))})
 		if err := writer.AddLayer(func(tar io.Writer) error { return layer.WriteTar(tar, folder(ctx, root)) }); err != nil {
 			return fmt.Errorf("export image %q: %w", image.Name, err)
 		}

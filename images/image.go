@@ -116,7 +116,7 @@ func (s *Store) missing(name string) error {
 	case isDigest(name):
 	case recipe.Stock(strings.ToLower(name)) != nil:
 		advice = fmt.Sprintf(`run "hutch image build %s"`, strings.ToLower(name))
-	case strings.ContainsAny(name, ":/") && checkName(name) == nil:
+	case strings.ContainsAny(name, ":/") && CheckName(name) == nil:
 		advice = fmt.Sprintf(`run "hutch image pull %s"`, name)
 	default:
 		installed, _ := s.names()

@@ -19,7 +19,7 @@ const tarOverhead = 4 << 10
 // Import adds the image in a file or folder: an OCI layout or archive, the output of "docker save", or a tarball of a
 // root file system. The file may be a pipe, and compressed. If it holds several images, ref chooses.
 func (s *Store) Import(ctx context.Context, name string, file *os.File, ref string) (digest string, err error) {
-	if err := checkName(name); err != nil {
+	if err := CheckName(name); err != nil {
 		return "", err
 	}
 	ctx, stopReading := context.WithCancel(ctx)
@@ -41,12 +41,12 @@ func (s *Store) Import(ctx context.Context, name string, file *os.File, ref stri
 // Pull adds an image from a registry, for the host's platform. It downloads only the layers that the store lacks.
 // Registries need TLS, unless they are on loopback or a private network, or plainHTTP is set.
 func (s *Store) Pull(ctx context.Context, name, reference string, plainHTTP bool) (digest string, err error) {
-	if err := checkName(name); err != nil {
+	if err := CheckName(name); err != nil {
 		return "", err
 	}
 	var about label
 	digest, err = digestAndClose(s.make(ctx, name, &about, func(d *draft) error {
-		s.report(Progress{Stage: name + ": looking up " + reference})
+		s.Report(Progress{Stage: name + ": looking up " + reference})
 		image, err := oci.OpenRegistry(ctx, reference, plainHTTP)
 		if err != nil {
 			return err
@@ -69,7 +69,7 @@ func (d *draft) open(ctx context.Context, name string, file *os.File, ref string
 	if info.IsDir() {
 		return oci.OpenFolder(file.Name(), ref)
 	}
-	d.store.report(Progress{Stage: name + ": reading " + file.Name()})
+	d.store.Report(Progress{Stage: name + ": reading " + file.Name()})
 	archive := oci.Archive{Stream: oci.Interruptible(ctx, file), Most: d.longestTar()}
 	if info.Mode().IsRegular() {
 		archive.Seekable = file
@@ -108,7 +108,7 @@ func (d *draft) addForeign(ctx context.Context, name string, image *oci.Image, l
 func (d *draft) addForeignLayer(ctx context.Context, stage string, foreign oci.Layer, local bool) error {
 	most := d.longestTar()
 	progress := func(done int64) error {
-		d.store.report(Progress{Stage: stage, Done: done, Total: foreign.Size})
+		d.store.Report(Progress{Stage: stage, Done: done, Total: foreign.Size})
 		return context.Cause(ctx)
 	}
 	if foreign.TarDigest != "" {

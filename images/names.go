@@ -41,7 +41,8 @@ type Info struct {
 }
 
 // checkName allows what a registry's reference may hold, so that a pulled image can go by that.
-func checkName(name string) error {
+// CheckName refuses what cannot name an image.
+func CheckName(name string) error {
 	const alphanumeric = "abcdefghijklmnopqrstuvwxyz0123456789"
 	lower := strings.ToLower(name)
 	if name == "" || len(name) > longestName || len(lower) != len(name) || !strings.Contains(alphanumeric, lower[:1]) ||
@@ -64,7 +65,7 @@ func (s *Store) names() ([]string, error) {
 }
 
 func (s *Store) readLabel(name string) (found label, err error) {
-	if checkName(name) != nil {
+	if CheckName(name) != nil {
 		return found, fs.ErrNotExist
 	}
 	err = readJSON(s.path(namesDir, fileOf(name)), &found)
@@ -83,7 +84,7 @@ func (s *Store) List() ([]Info, error) {
 		case err == nil:
 			list = append(list, info)
 		case errors.Is(err, errDamaged):
-			s.report(Progress{Warning: fmt.Sprintf("image %q: %v", name, err)})
+			s.Report(Progress{Warning: fmt.Sprintf("image %q: %v", name, err)})
 		case !errors.Is(err, fs.ErrNotExist): // Otherwise it was removed just now.
 			return nil, err
 		}
@@ -118,7 +119,7 @@ func (s *Store) describe(name string) (Info, error) {
 
 // Remove takes a name away. Jobs and sessions that use the image go on, and Prune frees its layers after them.
 func (s *Store) Remove(name string) error {
-	if checkName(name) == nil {
+	if CheckName(name) == nil {
 		if err := os.Remove(s.path(namesDir, fileOf(name))); err == nil {
 			return syncDir(s.path(namesDir))
 		} else if !errors.Is(err, fs.ErrNotExist) {

@@ -69,7 +69,7 @@ func (s *Store) Prune() (freed Pruned, err error) {
 	}
 	err = s.locked(func() error {
 		needed, err := s.dropManifests()
-		if err != nil {
+		if err = errors.Join(err, s.forgetSteps()); err != nil {
 			return err
 		}
 		ids, err := s.listDir(layersDir)

@@ -27,6 +27,7 @@ const (
 	layersDir    = "layers"    // ID/root: unpacked files; ID/usage.json: their size
 	pinsDir      = "pins"      // images that outlive their names for as long as some folder exists
 	buildsDir    = "builds"    // NAME: locked while that image is built
+	stepsDir     = "steps"     // HASH: the image that a step of a build gave for these inputs
 	tmpDir       = "tmp"       // a folder for each command at work, which holds a lock on it
 
 	formatVersion = 1
@@ -83,7 +84,8 @@ func (s *Store) path(names ...string) string { return filepath.Join(s.dir, filep
 
 func (s *Store) layerRoot(id string) string { return s.path(layersDir, hexOf(id), "root") }
 
-func (s *Store) report(progress Progress) {
+// Report passes progress on to whoever watches the store.
+func (s *Store) Report(progress Progress) {
 	if s.Progress != nil {
 		s.Progress(progress)
 	}
@@ -94,7 +96,7 @@ func (s *Store) create() error {
 	if err := os.MkdirAll(filepath.Dir(s.dir), 0o755); err != nil {
 		return err
 	}
-	for _, dir := range []string{namesDir, manifestsDir, layersDir, pinsDir, buildsDir, tmpDir} {
+	for _, dir := range []string{namesDir, manifestsDir, layersDir, pinsDir, buildsDir, stepsDir, tmpDir} {
 		if err := os.MkdirAll(s.path(dir), 0o700); err != nil {
 			return err
 		}

@@ -206,7 +206,7 @@ func TestCommitAndExportKeepOwnersAndDeletions(t *testing.T) {
 	handle, err := os.Open(upper)
 	check(t, err)
 	defer handle.Close()
-	_, err = s.Commit(t.Context(), "child", acquire(t, s, "parent"), handle)
+	_, err = s.Commit(t.Context(), "child", acquire(t, s, "parent"), handle, nil)
 	check(t, err)
 
 	digests := map[string]bool{}

@@ -26,28 +26,29 @@ const (
 )
 
 // runRecipeStep runs a recipe's commands in one sandbox, and commits its files if all of them pass.
-func runRecipeStep(ctx context.Context, step images.Step, options sandbox.Options) (err error) {
+func runRecipeStep(ctx context.Context, step images.Step, options sandbox.Options) (digest string, err error) {
 	opening, err := recipeJob(step)
 	if err != nil {
-		return err
+		return "", err
 	}
-	options.Stdout = lastLineWriter(step.Log)
+	options.Stdout, options.ImageAsIs = lastLineWriter(step.Log), step.AsIs
 	box, result, err := sandbox.Start(ctx, opening, options)
 	if box == nil {
-		return cmp.Or(err, context.Cause(ctx), errors.New(result.Message))
+		return "", cmp.Or(err, context.Cause(ctx), errors.New(result.Message))
 	}
 	defer func() { err = errors.Join(err, box.Close()) }()
 	for _, command := range step.Commands {
-		result, err := box.Run(ctx, job.Job{Command: command.Args, MergeStderr: true, Limits: opening.Limits, Collect: opening.Collect})
+		result, err := box.Run(ctx, job.Job{
+			Command: command.Args, User: command.User, Workdir: cmp.Or(command.Workdir, "/"), Env: command.Env, MergeStderr: true,
+		})
 		if err := cmp.Or(context.Cause(ctx), err); err != nil {
-			return err
+			return "", err
 		}
 		if result.Status != job.OK {
-			return errors.New(strings.TrimSpace(fmt.Sprintf("%s failed: %s\n%s", command.Title, describeFailure(result), lastLines(result.Stdout))))
+			return "", errors.New(strings.TrimSpace(fmt.Sprintf("%s failed: %s\n%s", command.Title, describeFailure(result, step.AsIs), lastLines(result.Stdout))))
 		}
 	}
-	_, err = box.Commit(ctx, step.Name)
-	return err
+	return box.Commit(ctx, step.Name)
 }
 
 func recipeJob(step images.Step) (opening job.Job, err error) {
@@ -60,7 +61,8 @@ func recipeJob(step images.Step) (opening job.Job, err error) {
 	limits.Timeout, limits.Pids = cmp.Or(limits.Timeout, recipeTimeout), cmp.Or(limits.Pids, recipePids)
 	limits.Memory, limits.Disk = cmp.Or(limits.Memory, recipeMemory), cmp.Or(limits.Disk, recipeDisk)
 	limits.CPUs = cmp.Or(limits.CPUs, float64(min(runtime.NumCPU(), 4)))
-	opening.Image, opening.User, opening.Workdir, opening.AllowHosts = step.Image, "root", "/", step.AllowHosts
+	// A sandbox gives its own working directory to whoever runs there, unless all can write to it.
+	opening.Image, opening.User, opening.Workdir, opening.AllowHosts = step.Image, "root", "/tmp", step.AllowHosts
 	opening.Collect.Paths = []string{}
 	for path, source := range step.Mounts {
 		opening.Mounts = append(opening.Mounts, job.Mount{Source: source, Path: path})
@@ -68,13 +70,20 @@ func recipeJob(step images.Step) (opening job.Job, err error) {
 	return opening, nil
 }
 
-func describeFailure(result job.Result) string {
+// describeFailure puts the remedy of a build in place of that of a session.
+func describeFailure(result job.Result, isDockerfile bool) string {
+	message, _, _ := strings.Cut(result.Message, "; it may not reach ")
+	if isDockerfile && result.Reason == "command_not_found" {
+		message, _, _ = strings.Cut(message, " \"sha256:")
+	}
 	for _, denial := range result.Denied {
-		if denial.Kind == "host" {
-			return fmt.Sprintf(`%s; to let it reach %q, add that to "allow_hosts"`, result.Message, denial.Name)
+		if denial.Kind == "host" && isDockerfile {
+			return fmt.Sprintf("%s; to let it reach that host, pass --allow-host %s", message, denial.Name)
+		} else if denial.Kind == "host" {
+			return fmt.Sprintf(`%s; to let it reach %q, add that to "allow_hosts"`, message, denial.Name)
 		}
 	}
-	return result.Message
+	return strings.ReplaceAll(message, "create a session with a larger", "raise")
 }
 
 func lastLines(output string) string {

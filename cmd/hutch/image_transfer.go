@@ -42,6 +42,7 @@ Archives and layers may be compressed with gzip, zstd or bzip2.`,
 			return usageError("an image cannot be typed: give a file, or pipe one in")
 		}
 		digest, err := store.Import(cmd.Context(), args[0], file, ref)
+		digest, err = addCaches(cmd.Context(), store, args[0], digest, err)
 		return flags.printInstalled(store, args[0], digest, err)
 	})
 	cmd.Flags().StringVar(&ref, "ref", "", "take the image of this `name` from a file that holds several")
@@ -72,6 +73,7 @@ The name of a language's image, given alone, stands for the official image that 
 			}
 		}
 		digest, err := store.Pull(cmd.Context(), name, reference, plainHTTP)
+		digest, err = addCaches(cmd.Context(), store, name, digest, err)
 		return flags.printInstalled(store, name, digest, err)
 	})
 	cmd.Flags().BoolVar(&plainHTTP, "plain-http", false, "allow a registry without TLS")

@@ -38,7 +38,7 @@ type member struct {
 
 // Open reads the archive's image. If it holds several, ref chooses.
 func (a Archive) Open(ref string) (*Image, error) {
-	plain, compressed, err := decompress(a.Stream)
+	plain, compressed, err := Decompress(a.Stream)
 	if err != nil {
 		return nil, plainly(err)
 	}

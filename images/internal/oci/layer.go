@@ -65,7 +65,7 @@ func (l Layer) Read(most int64, progress func(done int64) error, use func(io.Rea
 }
 
 func (l Layer) readTar(stream io.Reader, most int64, use func(io.Reader) error) (string, error) {
-	plain, _, err := decompress(stream)
+	plain, _, err := Decompress(stream)
 	if err != nil {
 		return "", err
 	}

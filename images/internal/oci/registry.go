@@ -36,7 +36,8 @@ func OpenRegistry(ctx context.Context, reference string, plainHTTP bool) (*Image
 	if err != nil {
 		return nil, errors.New("it is no reference: write [REGISTRY/]REPOSITORY[:TAG][@DIGEST], with the repository in lower case")
 	}
-	puller, err := remote.NewPuller(remote.WithAuthFromKeychain(authn.DefaultKeychain), remote.WithTransport(newTransport()), remote.WithUserAgent("hutch"))
+	logins := authn.NewMultiKeychain(containerLogins{}, authn.DefaultKeychain)
+	puller, err := remote.NewPuller(remote.WithAuthFromKeychain(logins), remote.WithTransport(newTransport()), remote.WithUserAgent("hutch"))
 	if err != nil {
 		return nil, err
 	}

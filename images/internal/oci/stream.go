@@ -79,8 +79,8 @@ func Interruptible(ctx context.Context, stream io.Reader) io.Reader {
 	return reader
 }
 
-// decompress goes by a stream's first bytes, since names and media types are often wrong.
-func decompress(stream io.Reader) (_ io.ReadCloser, compressed bool, err error) {
+// Decompress goes by a stream's first bytes, since names and media types are often wrong.
+func Decompress(stream io.Reader) (_ io.ReadCloser, compressed bool, err error) {
 	buffered := bufio.NewReaderSize(stream, bufferSize)
 	start, err := buffered.Peek(10)
 	if err != nil && !errors.Is(err, io.EOF) {

@@ -4,15 +4,14 @@ import (
 	"maps"
 	"strings"
 
+	"github.com/hutch/hutch/images"
 	"github.com/hutch/hutch/images/languages"
 	"github.com/hutch/hutch/runtime/internal/instance"
 )
 
-const defaultPath = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
-
 // baseEnvironment is a phase's environment before anything that the job names. A nil planned is for a command.
 func baseEnvironment(image []string, account instance.Account, cpus float64, planned map[string]string) map[string]string {
-	env := map[string]string{"PATH": defaultPath, "LANG": "C.UTF-8"}
+	env := map[string]string{"PATH": images.DefaultPath, "LANG": "C.UTF-8"}
 	for _, variable := range image {
 		name, value, _ := strings.Cut(variable, "=")
 		env[name] = value
