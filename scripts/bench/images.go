@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"path/filepath"
 
@@ -10,6 +11,7 @@ import (
 func init() {
 	register(
 		benchmark{name: "image-import", rounds: 3, prepare: besideUmoci},
+		benchmark{name: "image-rebuild", rounds: 3, prepare: rebuild},
 		benchmark{name: "tenfold-image", rounds: 3, prepare: tenfoldImage},
 	)
 }
@@ -37,6 +39,29 @@ func besideUmoci(l *lab) ([]side, error) {
 		{name: "hutch, python-data", run: func() (sample, error) { return l.importInto("layout") }},
 		{name: "umoci unpack", atMost: 1, run: umoci},
 	}, err
+}
+
+// rebuild takes a Dockerfile as a small Python project has, less the downloads.
+func rebuild(l *lab) ([]side, error) {
+	const dockerfile = `FROM python AS build
+RUN cp -r /usr/lib/python3/dist-packages /opt/packages && python3 -m compileall -qf /opt/packages
+FROM python
+COPY --from=build /opt/packages /opt/packages
+WORKDIR /app
+COPY src .
+RUN python3 -m compileall -q .
+CMD ["python3", "module0.py"]
+`
+	err := l.write("project/Dockerfile", dockerfile)
+	for i := range 200 {
+		err = errors.Join(err, l.write(fmt.Sprint("project/src/module", i, ".py"), fmt.Sprintln("NUMBER =", i)))
+	}
+	build := func(flags ...string) func() (sample, error) {
+		return func() (sample, error) {
+			return measure(l.hutch(append([]string{"image", "build", "--quiet", "app", "--file", "project/Dockerfile"}, flags...)...))
+		}
+	}
+	return []side{{name: "hutch, unchanged", run: build()}, {name: "with no cache", atMost: 0.05, run: build("--force")}}, err
 }
 
 func tenfoldImage(l *lab) (sides []side, _ error) {

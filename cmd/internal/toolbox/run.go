@@ -13,7 +13,7 @@ import (
 
 type codeArguments struct {
 	Code      string `json:"code" jsonschema:"The source code to run."`
-	Language  string `json:"language,omitempty" jsonschema:"python (the default), javascript, bash, r, go, java, c or cpp."`
+	Language  string `json:"language,omitempty" jsonschema:"python (the default), javascript, typescript, bash, r, go, java, c, cpp or rust."`
 	SessionID string `json:"session_id,omitempty" jsonschema:"A session to run in, from create_sandbox_session."`
 }
 

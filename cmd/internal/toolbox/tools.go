@@ -46,7 +46,7 @@ func (b *Box) CoreTools() []Tool {
 		newTool[sessionState](b.createSession, Tool{
 			Name: "create_sandbox_session",
 			Description: "Create a sandbox that keeps its files, its background processes and the variables of Python, " +
-				"JavaScript, R and bash between calls. Pass the session_id that this returns to the other tools.",
+				"JavaScript, TypeScript, Java, R and bash between calls. Pass the session_id that this returns to the other tools.",
 		}),
 		newTool[sessionState](b.destroySession, Tool{
 			Name:        "destroy_sandbox_session",

@@ -114,7 +114,7 @@ func (a *Admitted) derive(pathsChecked bool) {
 	a.Sandbox = instance.Spec{
 		Home: a.Options.Home, Image: a.Image, AllowMissing: a.Options.AllowMissing,
 		Limits: cgroup.Limits{Memory: int64(a.Limits.Memory), CPUs: a.Limits.CPUs, Pids: a.Limits.Pids}, Disk: int64(a.Limits.Disk),
-		Mounts: a.Mounts, MountOwner: a.User, Sudo: a.Sudo, ImageAsIs: a.Options.ImageAsIs, NoSymlinks: pathsChecked, AllowHosts: a.AllowHosts, SharedLimits: len(a.Setup) > 0,
+		Mounts: a.Mounts, User: a.User, Sudo: a.Sudo, ImageAsIs: a.Options.ImageAsIs, NoSymlinks: pathsChecked, AllowHosts: a.AllowHosts, SharedLimits: len(a.Setup) > 0,
 	}
 }
 

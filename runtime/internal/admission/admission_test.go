@@ -52,7 +52,7 @@ func TestAdmit(t *testing.T) {
 		a, err := RequireProgram(Admit(parse(t, text), options))
 		if reasonOf(err) != want.reason {
 			t.Errorf("%s: got %v", text, err)
-		} else if err == nil && (a.Sandbox.Image != want.image || a.Forkable != want.forkable || a.Sandbox.MountOwner != "user" || !a.Sandbox.NoSymlinks ||
+		} else if err == nil && (a.Sandbox.Image != want.image || a.Forkable != want.forkable || a.Sandbox.User != "user" || !a.Sandbox.NoSymlinks ||
 			a.Sandbox.Limits.Memory != 256<<20 || a.CompileLimits.Memory != 256<<20) {
 			t.Errorf("%s: got %+v", text, a)
 		}

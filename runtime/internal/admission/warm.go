@@ -17,8 +17,11 @@ const startupPrefixes = "PYTHON LD_ GLIBC_ MALLOC_ LANG LC_ LOCPATH TZ HOME PATH
 // Clonable says whether the job may follow others in one user namespace. Under a profile that is wider than the
 // default, it could reach what the kernel keeps there, such as keyrings.
 func (a *Admitted) Clonable() bool {
-	if a.Options.ImageAsIs || a.withinDefault() {
-		return !a.Options.ImageAsIs
+	if a.Sandbox.Additions() != instance.AddAll {
+		return false
+	}
+	if a.withinDefault() {
+		return true
 	}
 	_, err := seccomp.Merge(a.Profile)
 	return err == nil

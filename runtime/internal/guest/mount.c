@@ -2,6 +2,7 @@
 #define _GNU_SOURCE
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/rtnetlink.h>
 #include <net/if.h>
 #include <netinet/in.h>
 #include <string.h>
@@ -85,11 +86,30 @@ struct event hutch_mount_all(const struct request *request)
 	return outcome;
 }
 
+// An ioctl could add the address only under a second name, which programs would list as an interface.
 int hutch_raise_loopback(void)
 {
+	enum { LOOPBACK_INDEX = 1 };
 	struct ifreq loopback = {.ifr_name = "lo", .ifr_flags = IFF_UP};
-	struct ifreq alias = {.ifr_name = "lo:1"};
-	memcpy(&alias.ifr_addr, &(struct sockaddr_in){AF_INET, 0, {htonl(SECOND_ADDRESS)}, {0}}, sizeof(struct sockaddr_in));
-	int any = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
-	return any < 0 || ioctl(any, SIOCSIFFLAGS, &loopback) || ioctl(any, SIOCSIFADDR, &alias) || close(any);
+	struct {
+		struct nlmsghdr header;
+		struct ifaddrmsg link;
+		struct rtattr attribute;
+		uint32_t address;
+	} add = {
+		{.nlmsg_len = sizeof add, .nlmsg_type = RTM_NEWADDR, .nlmsg_flags = NLM_F_REQUEST | NLM_F_CREATE | NLM_F_ACK},
+		{.ifa_family = AF_INET, .ifa_prefixlen = 8, .ifa_scope = RT_SCOPE_HOST, .ifa_index = LOOPBACK_INDEX},
+		{.rta_len = RTA_LENGTH(sizeof add.address), .rta_type = IFA_LOCAL},
+		htonl(SECOND_ADDRESS),
+	};
+	struct {
+		struct nlmsghdr header;
+		struct nlmsgerr outcome;
+	} answer;
+	int route = socket(AF_NETLINK, SOCK_RAW | SOCK_CLOEXEC, NETLINK_ROUTE);
+	if (route < 0 || ioctl(route, SIOCSIFFLAGS, &loopback) || write(route, &add, sizeof add) < 0 ||
+	    read(route, &answer, sizeof answer) < 0 || close(route))
+		return -1;
+	errno = -answer.outcome.error;
+	return errno;
 }

@@ -54,7 +54,7 @@ func AcquireImage(home, name string) (*images.Image, error) {
 }
 
 // NewBase takes over the image, and copies the shared files into Shared. Its container is not started yet.
-func NewBase(home string, image *images.Image, asIs bool, shared ...fs.FS) (_ *Base, err error) {
+func NewBase(home string, image *images.Image, additions Additions, shared ...fs.FS) (_ *Base, err error) {
 	b := &Base{Image: image}
 	b.undo.Add(image.Close)
 	defer b.undo.RunOnError(&err)
@@ -90,7 +90,7 @@ func NewBase(home string, image *images.Image, asIs bool, shared ...fs.FS) (_ *B
 			return nil, err
 		}
 	}
-	return b, b.stage.Amend(func(root *os.File) error { return addSystemFiles(inroot.Root{Dir: root}, image.Digest, asIs) })
+	return b, b.stage.Amend(func(root *os.File) error { return addSystemFiles(inroot.Root{Dir: root}, image.Digest, additions) })
 }
 
 // StartTemplate starts the container on a root of its own, for Clone.

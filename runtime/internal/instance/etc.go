@@ -31,17 +31,40 @@ const (
 	longestAccounts = 4 << 20
 )
 
+// Additions says what hutch adds to an image.
+type Additions int
+
+const (
+	// AddAll makes "user" the name of its id.
+	AddAll Additions = iota
+	// AddUserLast lets an account of the image keep that id's name and home.
+	AddUserLast
+	// AddLeast is what the kernel and the network need.
+	AddLeast
+)
+
+// Additions returns those that the sandbox needs.
+func (s Spec) Additions() Additions {
+	switch name, _, _ := strings.Cut(s.User, ":"); {
+	case s.ImageAsIs:
+		return AddLeast
+	case name != "user" && name != "root":
+		return AddUserLast
+	}
+	return AddAll
+}
+
 // addSystemFiles adds what makes any image an ordinary Linux. It becomes a layer of its own, so none of it is a change.
-func addSystemFiles(root inroot.Root, imageDigest string, asIs bool) error {
+func addSystemFiles(root inroot.Root, imageDigest string, additions Additions) error {
 	// Mounting on a link would put /proc wherever the image pleases.
 	for _, name := range []string{"proc", "dev", "sys"} {
 		_ = unix.Unlinkat(int(root.Dir.Fd()), name, 0) // fails for a folder
 	}
 	writer, folders := inputs.Writer{Root: root}, []string{"/proc", "/dev", "/sys", "/root", "/tmp"}
 	files := map[string]string{"/etc/hostname": container.Hostname + "\n", "/etc/resolv.conf": "nameserver " + guest.NameServer + "\n", hostsFile: hosts}
-	if !asIs {
+	if additions != AddLeast {
 		folders = append(folders, "/output", UserHome)
-		maps.Copy(files, userFiles(root, imageDigest))
+		maps.Copy(files, userFiles(root, imageDigest, additions == AddUserLast))
 	}
 	var failures []error
 	for _, name := range folders {
@@ -51,7 +74,7 @@ func addSystemFiles(root inroot.Root, imageDigest string, asIs bool) error {
 		failures = append(failures, writer.WriteFile(name, []byte(content), 0o644))
 	}
 	base := host.SandboxIDBase()
-	if failures = append(failures, root.Own("/tmp", base, base, 0o1777)); !asIs {
+	if failures = append(failures, root.Own("/tmp", base, base, 0o1777)); additions != AddLeast {
 		failures = append(failures, root.Own("/output", base, base, 0o1777), root.Own(UserHome, base+UserID, base+UserID, 0o755))
 		_ = writer.WriteFile("/usr/local/bin/sudo", sudo.Script, 0o755) // An image with no room for it has no shell either.
 	}
@@ -62,7 +85,7 @@ func addSystemFiles(root inroot.Root, imageDigest string, asIs bool) error {
 }
 
 // userFiles has hutch's settings first, so that those of the image win.
-func userFiles(root inroot.Root, imageDigest string) map[string]string {
+func userFiles(root inroot.Root, imageDigest string, userLast bool) map[string]string {
 	const (
 		// Copies and mounts may belong to another of the sandbox's accounts.
 		git = "[safe]\n\tdirectory = *\n[user]\n\tname = user\n\temail = user@" + container.Hostname + ".invalid\n"
@@ -74,10 +97,16 @@ func userFiles(root inroot.Root, imageDigest string) map[string]string {
 		shell = "/bin/bash"
 	}
 	own := func(name string) string { return root.Read(name, longestAccounts) }
+	accounts := func(name, rootEntry, userEntry string) string {
+		if userLast {
+			return withAccounts(own(name), rootEntry) + userEntry + "\n"
+		}
+		return withAccounts(own(name), rootEntry, userEntry)
+	}
 	return map[string]string{
 		// An "x" for the user's password would send su to the shadow file, which has no such entry.
-		"/etc/passwd":     withAccounts(own("/etc/passwd"), "root:x:0:0:root:/root:"+shell, "user:*:1000:1000:user:"+UserHome+":"+shell),
-		"/etc/group":      withAccounts(own("/etc/group"), "root:x:0:", "user:x:1000:"),
+		"/etc/passwd":     accounts("/etc/passwd", "root:x:0:0:root:/root:"+shell, "user:*:1000:1000:user:"+UserHome+":"+shell),
+		"/etc/group":      accounts("/etc/group", "root:x:0:", "user:x:1000:"),
 		"/etc/gitconfig":  git + strings.TrimPrefix(own("/etc/gitconfig"), git),
 		"/etc/gai.conf":   preferIPv4,
 		"/etc/machine-id": fmt.Sprintf("%.16x\n", sha256.Sum256([]byte(imageDigest))),

@@ -33,8 +33,8 @@ type Spec struct {
 	AllowMissing []string
 
 	Mounts []job.Mount
-	// MountOwner is the account that owns what is mounted. With NoSymlinks, a source must have no link in its path.
-	MountOwner string
+	// User is the job's account, which owns what is mounted. With NoSymlinks, a source must have no link in its path.
+	User       string
 	NoSymlinks bool
 	AllowHosts []string
 	Sudo       bool
@@ -92,7 +92,7 @@ func Open(spec Spec, shared ...fs.FS) (_ *Instance, err error) {
 		}
 	}
 	i := &Instance{}
-	if i.Base, err = NewBase(spec.Home, image, spec.ImageAsIs, shared...); err != nil {
+	if i.Base, err = NewBase(spec.Home, image, spec.Additions(), shared...); err != nil {
 		return nil, err
 	}
 	i.undo.Add(i.Base.Close)

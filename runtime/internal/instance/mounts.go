@@ -20,7 +20,7 @@ import (
 func (i *Instance) attachMounts() error {
 	for _, mount := range slices.SortedFunc(slices.Values(i.Spec.Mounts), func(a, b job.Mount) int { return cmp.Compare(a.Path, b.Path) }) {
 		mount.Path = filepath.Clean(mount.Path)
-		owner, err := i.Account(i.Spec.MountOwner)
+		owner, err := i.Account(i.Spec.User)
 		if err != nil {
 			return err
 		}

@@ -34,7 +34,7 @@ type Template struct {
 
 // newTemplate takes over the image.
 func newTemplate(home string, image *images.Image, pool *Pool) (*Template, error) {
-	base, err := instance.NewBase(home, image, false, pool.Shared, forkServerFiles)
+	base, err := instance.NewBase(home, image, instance.AddAll, pool.Shared, forkServerFiles)
 	if err != nil {
 		return nil, err
 	}
