@@ -57,7 +57,7 @@ func TestPlainFormExplainsOnStderr(t *testing.T) {
 	expectOutput(t, h.call("exec", "--setup", "echo why; exit 4", "--", "true"), 4, "", "why\n", "exit 4")
 	expectOutput(t, h.call("exec", "--", "touch", "new\x1b[2J"), 0, "", "1 file changed", `new\x1b[2J`)
 	expectOutput(t, h.call("exec", "--quiet", "--", "touch", "new"), 0, "")
-	expectOutput(t, h.call("exec", "--", "unshare", "--user", "true"), 1, "", "denied system calls: unshare (1)", "--seccomp")
+	expectOutput(t, h.call("exec", "--", "unshare", "--user", "true"), 1, "", "denied system calls: unshare (1)", "--no-sandbox")
 	expectOutput(t, h.call("run", "--allow-import", "json", "--lang", "python", "-c", "import csv"), 1, "", "--allow-import csv")
 }
 

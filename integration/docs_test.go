@@ -70,7 +70,8 @@ func TestDocsShowWhatCommandsPrint(t *testing.T) {
 				t.Errorf("no command uses %s", saved[at])
 			}
 			shell := exec.Command("bash", "-c", `PATH=$0:$PATH; exec 2>&1; `+script, filepath.Dir(h.Binary))
-			shell.Dir, shell.Env = h.Work, h.Env
+			// An example that pulls by mistake must reach no registry.
+			shell.Dir, shell.Env = h.Work, append(h.Env, "HTTPS_PROXY=http://127.0.0.1:1")
 			if out := finish(t, shell); !regexp.MustCompile("^" + printed + "$").MatchString(out.stdout) {
 				t.Errorf("the commands\n%s\nprint\n%s\nand not\n%s", script, out.stdout, printed)
 			}

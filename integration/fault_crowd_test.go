@@ -111,7 +111,7 @@ time.sleep(0.5)`
 		{shell("tail /dev/zero", fields{"memory": "64m"}), want{"status": "out_of_memory", "reason": "memory"}},
 		{shell("yes", fields{"timeout": 0.5, "output": "1k"}), want{"status": "timeout", "truncated": true}},
 		{shell("cd /tmp; set -e; for ((n = 0; ; n++)); do : >$n; done", fields{"disk": "8m"}), want{"status": "failed", "message has": "--disk"}},
-		{pythonJob("root", takeWatchers), want{"stdout": "8\n"}},
+		{pythonJob("root", takeWatchers), want{"stdout": "16\n"}},
 	}
 	const ordinary = `
 import ctypes, subprocess

@@ -17,7 +17,7 @@ func TestLanguagesSaysWhichAreInstalled(t *testing.T) {
 			Installed, Cells bool
 		}
 		check(t, json.Unmarshal([]byte(h.must("languages", "--json")), &rows))
-		if len(rows) != 8 || rows[0].Name != "python" || rows[0].Installed != installed || !rows[0].Cells {
+		if len(rows) != 10 || rows[0].Name != "python" || rows[0].Installed != installed || !rows[0].Cells {
 			t.Errorf("installed = %v: %+v", installed, rows)
 		}
 		if out := h.call("languages"); !strings.Contains(out.stdout, "golang") || !installed && !strings.Contains(out.stderr, "image build") {

@@ -15,12 +15,13 @@ const tracesItself = "import ctypes; print(ctypes.CDLL(None).ptrace(0, 0, 0, 0))
 func TestSeccompAdviceWorks(t *testing.T) {
 	t.Parallel()
 	h := newHome(t, "python")
-	refused := h.call("run", "--lang", "python", "-c", tracesItself)
+	const splicesMemory = "import ctypes, os; print(ctypes.CDLL(None).vmsplice(os.pipe()[1], None, 0, 0))"
+	refused := h.call("run", "--lang", "python", "-c", splicesMemory)
 	start := strings.Index(refused.stderr, "{")
-	if refused.stdout != "-1\n" || !strings.Contains(refused.stderr, "ptrace (1)") || start < 0 {
+	if refused.stdout != "-1\n" || !strings.Contains(refused.stderr, "vmsplice (1)") || start < 0 {
 		t.Fatalf("got %+v", refused)
 	}
-	allowed := h.call("run", "--seccomp", h.write("advised.json", refused.stderr[start:]), "--lang", "python", "-c", tracesItself)
+	allowed := h.call("run", "--seccomp", h.write("advised.json", refused.stderr[start:]), "--lang", "python", "-c", splicesMemory)
 	if allowed != (output{stdout: "0\n"}) {
 		t.Errorf("with the advised file: %+v", allowed)
 	}
@@ -113,7 +114,7 @@ func TestSeccompListAndShow(t *testing.T) {
 	}
 	var listed []fields
 	check(t, json.Unmarshal([]byte(h.must("seccomp", "ls", "--json")), &listed))
-	if len(listed) != 2 || listed[1]["socket_families"] != 1.0 {
+	if len(listed) != 3 || listed[1]["socket_families"] != 1.0 {
 		t.Errorf("got %v", listed)
 	}
 	if out := h.call("seccomp", "show", "defaulr"); out.code != 125 || !strings.Contains(out.stderr, `did you mean "default"`) {

@@ -22,7 +22,8 @@ func TestExplainShowsGuardsAndFallbacks(t *testing.T) {
 func TestAdviceFitsTheProfileAndTheCall(t *testing.T) {
 	file := saved(t, extending("strict", ""))
 	for _, c := range []struct{ profile, call, want string }{
-		{"default", "ptrace", `{"extends": "default", "allow": ["ptrace"]}`},
+		{"default", "ptrace", "--seccomp debug"},
+		{"default", "vmsplice", `{"extends": "default", "allow": ["vmsplice"]}`},
 		{"default", "socket", `{"extends": "default", "allow": ["socket"]}`},
 		{"strict", "socket", "--seccomp default"},
 		{"strict", "ioctl", `{"extends": "strict", "allow": ["ioctl"]}`},

@@ -110,7 +110,7 @@ func (l *Language) validate() error {
 		return fmt.Errorf(`%q has no run command: give one such as ["ruby", "{source}"]`, l.Name)
 	case len(l.Extensions) == 0 || strings.ContainsAny(strings.Join(l.Extensions, ""), "/\x00"):
 		return fmt.Errorf(`%q needs extensions such as [".rb"]`, l.Name)
-	case l.HasCells() && !slices.Contains(l.Run, "{source}"):
+	case l.HasCells() && len(l.Compile) == 0 && !slices.Contains(l.Run, "{source}"):
 		return fmt.Errorf(`the run command of %q needs "{source}" as a word of its own, where cells put their driver`, l.Name)
 	}
 	for name := range l.Env {

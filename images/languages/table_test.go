@@ -20,7 +20,7 @@ func load(t *testing.T, file string) (*Table, error) {
 func TestBuiltInRowsPassTheChecksOfAUsersRow(t *testing.T) {
 	owners := map[string]string{}
 	for _, l := range builtin() {
-		if err := l.validate(); err != nil || l.Official == "" {
+		if err := l.validate(); err != nil || l.Official == "" && l.Name != "typescript" { // No official image has esbuild.
 			t.Errorf("%s: official image %q, error %v", l.Name, l.Official, err)
 		}
 		for _, key := range slices.Concat([]string{l.Name}, l.Aliases, l.Extensions) {

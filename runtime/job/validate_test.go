@@ -31,7 +31,7 @@ func TestValidateNamesTheField(t *testing.T) {
 		{`{"env": {"": "a"}}`, "bad_field", "env:"},
 		{`{"workdir": "here"}`, "bad_field", "absolute"},
 		{`{"image": "a\u0000"}`, "bad_field", "image:"},
-		{`{"user": "nobody"}`, "bad_field", `"user" or "root"`},
+		{`{"user": "no body"}`, "bad_field", "is no account"},
 		{`{"on_denial": "log"}`, "bad_field", `"errno" or "kill"`},
 		{`{"compare": "fuzzy"}`, "bad_field", "compare:"},
 		{`{"limits": {"memory": "1m"}}`, "limit_too_small", "the least is 8m"},
@@ -66,7 +66,7 @@ func TestValidateNeverQuotesAVariable(t *testing.T) {
 func TestDefaults(t *testing.T) {
 	want := job.Limits{
 		Timeout: job.Duration(30 * time.Second), CPUTime: job.Forever, SetupTimeout: job.Duration(2 * time.Minute),
-		Memory: 512 << 20, CPUs: 1, Pids: 256, Disk: 256 << 20, Output: 8 << 20,
+		Memory: 512 << 20, CPUs: 1, Pids: 256, Disk: 256 << 20, Stack: 256 << 20, Output: 8 << 20,
 	}
 	if got := (job.Job{}).WithDefaults().Limits; got != want {
 		t.Errorf("got %+v", got)

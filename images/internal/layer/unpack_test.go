@@ -92,7 +92,7 @@ func TestDevicesAndOverlayAttributesAreNeutralised(t *testing.T) {
 	s := newStack(t, tarOf("d/ d/kept=1 hidden=1"), testbed.Tar(
 		tar.Header{Name: "disk", Typeflag: tar.TypeBlock, Devmajor: 8, Mode: 0o666},
 		tar.Header{Name: "hidden", Typeflag: tar.TypeChar},
-		tar.Header{Name: "d/", Typeflag: tar.TypeDir, Mode: 0o755, Uid: 1 << 20, PAXRecords: map[string]string{
+		tar.Header{Name: "d/", Typeflag: tar.TypeDir, Mode: 0o755, Uid: 2_100_000_000, PAXRecords: map[string]string{
 			xattrRecord + "trusted.overlay.opaque": "y", xattrRecord + "user.overlay.redirect": "/x", xattrRecord + "user.note": "kept",
 		}},
 	))

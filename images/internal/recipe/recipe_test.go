@@ -7,7 +7,7 @@ import (
 )
 
 func TestStockRecipesStandOnBase(t *testing.T) {
-	want := []string{"base", "c", "go", "java", "javascript", "polyglot", "python", "python-data", "r"}
+	want := []string{"base", "c", "go", "java", "javascript", "polyglot", "python", "python-data", "r", "rust", "typescript"}
 	if got := StockNames(); !slices.Equal(slices.Sorted(slices.Values(got)), want) {
 		t.Fatalf("got %q", got)
 	}

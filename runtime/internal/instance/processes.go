@@ -73,9 +73,13 @@ func (p *Processes) whileThawed(start func() error) error {
 	return start()
 }
 
+// trees waits for those that are starting, since a program runs before its Start has returned.
 func (p *Processes) trees() []*process.Process {
 	p.mutex.Lock()
 	defer p.mutex.Unlock()
+	for p.starting > 0 {
+		p.changed.Wait()
+	}
 	return slices.Collect(maps.Keys(p.held))
 }
 

@@ -158,7 +158,7 @@ func TestABadPolicyIsAnErrorAndNeverNoPolicy(t *testing.T) {
 		save(t, `{"limits": {"pids": -1}}`):      "limits.pids",
 		save(t, `{"limits": {"pids": 0}}`):       "limits.pids",
 		save(t, `{"limits": {"cpus": 0}}`):       "limits.cpus",
-		save(t, `{"users": ["admin"]}`):          `"user" or "root"`,
+		save(t, `{"users": ["ad min"]}`):         "is no account",
 		save(t, `{"paths": ["data"]}`):           "absolute",
 		save(t, `{"seccomp": ["stirct"]}`):       "stirct",
 		save(t, `{"limits": {"memory": "512"}}`): "512m",
