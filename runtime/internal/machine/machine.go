@@ -88,11 +88,15 @@ func (m Machine) stat() string {
 }
 
 func (m Machine) meminfo() string {
+	const inUse = 1 << 20 // Programs count on some being so.
 	var text strings.Builder
 	for name := range strings.FieldsSeq("MemTotal MemFree MemAvailable Buffers Cached SwapCached Active Inactive SwapTotal SwapFree Dirty Shmem Slab SReclaimable") {
 		var size int64
-		if strings.HasPrefix(name, "Mem") {
+		switch name {
+		case "MemTotal":
 			size = m.Memory >> 10
+		case "MemFree", "MemAvailable":
+			size = (m.Memory - inUse) >> 10
 		}
 		fmt.Fprintf(&text, "%-15s %8d kB\n", name+":", size)
 	}
