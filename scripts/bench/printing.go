@@ -1,17 +1,51 @@
 package main
 
 import (
+	"bufio"
 	"bytes"
 	"errors"
 	"fmt"
+	"os"
+	"path/filepath"
 
 	"github.com/hutch/hutch/runtime/job"
 )
 
-func init() { register(benchmark{name: "case-printing", rounds: 9, prepare: casePrinting}) }
+func init() {
+	register(
+		benchmark{name: "case-printing", rounds: 9, prepare: func(l *lab) ([]side, error) {
+			b, err := l.openBatch()
+			if err != nil {
+				return nil, err
+			}
+			return casePrinting(l, side{name: "a case in an open batch", run: func() (sample, error) { return b.timeFile(filepath.Join(l.Work, "job.jsonl")) }})
+		}},
+		benchmark{name: "case-printing-cold", rounds: 9, prepare: func(l *lab) ([]side, error) {
+			return casePrinting(l, side{name: "hutch batch, one case", run: func() (sample, error) { return l.batch("job.jsonl", 1) }})
+		}},
+	)
+}
 
-// casePrinting has each side compare the whole output, as a judge does.
-func casePrinting(l *lab) ([]side, error) {
+// timeFile times one Job from its first byte to the last of its Result.
+func (b *openBatch) timeFile(path string) (sample, error) {
+	line, err := os.ReadFile(path)
+	if err != nil {
+		return sample{}, err
+	}
+	s, err := timed(func() (err error) {
+		if _, err = b.jobs.Write(line); err == nil {
+			line, err = b.results.ReadBytes('\n')
+		}
+		return err
+	})
+	if err == nil {
+		_, err = nextPassed(bufio.NewReader(bytes.NewReader(line)))
+	}
+	return s, err
+}
+
+// casePrinting writes job.jsonl. hutch's time includes reading the expected output and returning the printed one.
+func casePrinting(l *lab, hutch side) ([]side, error) {
 	const lines = 2_000_000
 	p, err := l.peers("python")
 	if err != nil {
@@ -34,7 +68,7 @@ func casePrinting(l *lab) ([]side, error) {
 		return s, err
 	}
 	return []side{
-		{name: "hutch batch, one case", run: func() (sample, error) { return l.batch("job.jsonl", 1) }},
+		hutch,
 		{name: "no sandbox", atMost: 1.3, run: noSandbox},
 	}, errors.Join(l.write("main.py", code), l.writeJobs("job.jsonl", []job.Job{judged}))
 }

@@ -7,6 +7,11 @@ import (
 
 // A comparison matches a stream with an expected text as the stream comes, so that no cap on output affects it.
 type comparison struct {
+	// Most output is the text itself, byte for byte. While it is, same counts it, and spacing is not looked at.
+	text     string
+	same     int
+	diverged bool
+
 	spacing  spacing
 	expected []byte
 	wrong    bool
@@ -25,16 +30,28 @@ type spacing struct {
 }
 
 func newComparison(mode, expected string) *comparison {
-	c := &comparison{line: 1}
-	whole := spacing{mode: mode, most: len(expected) + 1}
-	for i := range len(expected) {
-		c.expected = append(c.expected, whole.next(expected[i])...)
+	return &comparison{text: expected, spacing: spacing{mode: mode}, line: 1}
+}
+
+// diverge starts again from the first byte, by the mode's rules.
+func (c *comparison) diverge() {
+	whole := spacing{mode: c.spacing.mode, most: len(c.text) + 1}
+	c.expected = make([]byte, 0, len(c.text))
+	for i := range len(c.text) {
+		c.expected = append(c.expected, whole.next(c.text[i])...)
 	}
-	c.spacing = spacing{mode: mode, most: len(c.expected) + 1}
-	return c
+	c.diverged, c.spacing.most = true, len(c.expected)+1
+	_, _ = c.Write([]byte(c.text[:c.same]))
 }
 
 func (c *comparison) Write(data []byte) (int, error) {
+	if !c.diverged {
+		if end := c.same + len(data); end <= len(c.text) && c.text[c.same:end] == string(data) {
+			c.same = end
+			return len(data), nil
+		}
+		c.diverge()
+	}
 	for i := 0; i < len(data) && !c.wrong; i++ {
 		var matched bool
 		if c.expected, matched = bytes.CutPrefix(c.expected, c.spacing.next(data[i])); !matched {
@@ -46,7 +63,12 @@ func (c *comparison) Write(data []byte) (int, error) {
 	return len(data), nil
 }
 
-func (c *comparison) matches() bool { return !c.wrong && len(c.expected) == 0 }
+func (c *comparison) matches() bool {
+	if !c.diverged && c.same < len(c.text) {
+		c.diverge()
+	}
+	return !c.wrong && len(c.expected) == 0
+}
 
 // next returns what counts of the stream up to and including b. That holds until the next call.
 func (s *spacing) next(b byte) []byte {
