@@ -40,7 +40,7 @@ type Info struct {
 	WorkingDir string   `json:"working_dir,omitempty"`
 }
 
-// checkName allows what a registry's reference may hold, so that a pulled image can go by that.
+// CheckName allows what a registry's reference may hold, so that a pulled image can go by that.
 // CheckName refuses what cannot name an image.
 func CheckName(name string) error {
 	const alphanumeric = "abcdefghijklmnopqrstuvwxyz0123456789"
