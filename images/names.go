@@ -40,8 +40,8 @@ type Info struct {
 	WorkingDir string   `json:"working_dir,omitempty"`
 }
 
-// CheckName allows what a registry's reference may hold, so that a pulled image can go by that.
-// CheckName refuses what cannot name an image.
+// CheckName refuses what cannot name an image. It allows what a registry's reference may hold, so that a pulled image
+// can go by that.
 func CheckName(name string) error {
 	const alphanumeric = "abcdefghijklmnopqrstuvwxyz0123456789"
 	lower := strings.ToLower(name)

@@ -15,7 +15,7 @@ import (
 const startupPrefixes = "PYTHON LD_ GLIBC_ MALLOC_ LANG LC_ LOCPATH TZ HOME PATH VIRTUAL_ENV OPENSSL_ OMP_ OPENBLAS_ MKL_ NUMEXPR_ NPY_ NUMPY_ PANDAS_ MPL XDG_"
 
 // Clonable says whether the job may follow others in one user namespace. Under a profile that is wider than the
-// default, it could reach what the kernel keeps there, such as keyrings.
+// default, it could reach what the kernel keeps there, such as keyrings. A template's accounts must suit it too.
 func (a *Admitted) Clonable() bool {
 	if a.Sandbox.Additions() != instance.AddAll {
 		return false
