@@ -28,10 +28,13 @@ func TestComparisonAgreesWithOneOfWholeTexts(t *testing.T) {
 	for mode, normal := range plain {
 		for _, expected := range texts {
 			for _, printed := range texts {
-				c := newComparison(mode, expected)
-				_, _ = c.Write([]byte(printed))
-				if c.matches() != (normal(printed) == normal(expected)) {
-					t.Fatalf("%s: %q against %q gave %v", mode, printed, expected, c.matches())
+				for cut := range len(printed) + 1 { // A pipe may break the stream anywhere.
+					c := newComparison(mode, expected)
+					_, _ = c.Write([]byte(printed[:cut]))
+					_, _ = c.Write([]byte(printed[cut:]))
+					if c.matches() != (normal(printed) == normal(expected)) {
+						t.Fatalf("%s: %q, cut at %d, against %q gave %v", mode, printed, cut, expected, c.matches())
+					}
 				}
 			}
 		}
