@@ -93,7 +93,9 @@ func (b *Batch) write(e Entry, fill func(*os.File) error) error {
 	}
 	needed := charge(e.Size)
 	if needed > b.room {
-		if needed -= b.workspace.charged(e); needed > max(b.room, 0) {
+		if !e.Quarantined && b.workspace.isPrefix(e.ID) {
+			needed = 0
+		} else if needed -= b.workspace.charged(e); needed > max(b.room, 0) {
 			return b.workspace.errFull()
 		}
 	}
@@ -102,7 +104,7 @@ func (b *Batch) write(e Entry, fill func(*os.File) error) error {
 	if err != nil {
 		return err
 	}
-	_ = unix.Fsetxattr(fd, labelAttribute, []byte(e.MIME+" "+e.Name), 0) // See labelAttribute.
+	_ = unix.Fsetxattr(fd, labelAttribute, e.label(), 0) // See labelAttribute.
 	file := os.NewFile(uintptr(fd), b.workspace.dir)
 	if err := errors.Join(fill(file), file.Close()); err != nil {
 		_ = unix.Unlinkat(dir, name, 0) // The next file may fit. Close removes it otherwise.

@@ -54,6 +54,14 @@ func syncContent(from stage, entries []Entry) error {
 
 // publish checks the quota again, since other processes may have stored files meanwhile.
 func (w *Workspace) publish(from stage, e Entry, used *int64) error {
+	// No file that was scanned may depend on one that was not.
+	if e.Size < shareFrom || e.Quarantined {
+		return w.publishWhole(from, e, used)
+	}
+	return w.publishLarge(from, e, used)
+}
+
+func (w *Workspace) publishWhole(from stage, e Entry, used *int64) error {
 	rename := func(flags uint) error {
 		return unix.Renameat2(int(from.Fd()), stagedName(e), unix.AT_FDCWD, w.path(e.place()), flags)
 	}

@@ -12,6 +12,8 @@ import (
 	"strings"
 	"time"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/hutch/hutch/internal/dirfd"
 )
 
@@ -39,7 +41,7 @@ type Entry struct {
 // Ref returns the entry's reference: workspace://ID#MIME.
 func (e Entry) Ref() string { return scheme + e.ID + "#" + e.MIME }
 
-// place returns where the entry is, below the workspace's folder.
+// place returns where the entry is if it is stored whole, below the workspace's folder.
 func (e Entry) place() string {
 	if e.Quarantined {
 		return quarantineDir + "/" + e.ID
@@ -76,13 +78,31 @@ func (w *Workspace) read(ctx context.Context, ref string, quarantined bool) (*os
 		return nil, err
 	}
 	wanted := Entry{ID: id, Quarantined: quarantined}
+	file, err := w.open(ctx, wanted)
+	if err == nil || ctx.Err() != nil {
+		return file, err
+	}
+	// Another process may have moved the content meanwhile. What is found while none can is final.
+	if ledger, err := os.Open(w.path(ledgerFile)); err == nil {
+		defer ledger.Close()
+		if err := flock(ledger, unix.LOCK_SH); err != nil {
+			return nil, err
+		}
+	}
+	return w.open(ctx, wanted)
+}
+
+func (w *Workspace) open(ctx context.Context, wanted Entry) (*os.File, error) {
 	file, err := os.Open(w.path(wanted.place()))
+	if errors.Is(err, fs.ErrNotExist) && !wanted.Quarantined {
+		file, err = w.openPrefix(ctx, wanted.ID)
+	}
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, w.errNotFound(wanted)
 	} else if err != nil {
 		return nil, err
 	}
-	if err := w.verify(ctx, file, id); err != nil {
+	if err := w.verify(ctx, file, wanted.ID); err != nil {
 		return nil, errors.Join(err, file.Close())
 	}
 	return file, nil
@@ -94,15 +114,19 @@ func (w *Workspace) verify(ctx context.Context, file *os.File, id string) error 
 		return err
 	}
 	if hex.EncodeToString(sum.Sum(nil)) != id {
-		return fmt.Errorf("file %s of workspace %q was damaged on disk: run the job that made it again", id, w.name)
+		return w.errDamaged(id)
 	}
 	_, err := file.Seek(0, io.SeekStart)
 	return err
 }
 
+func (w *Workspace) errDamaged(id string) error {
+	return fmt.Errorf("file %s of workspace %q was damaged on disk: run the job that made it again", id, w.name)
+}
+
 func (w *Workspace) errNotFound(e Entry) error {
 	advice := "it was removed, or is in another workspace (see \"hutch workspace ls --all\")"
-	if _, err := os.Lstat(w.path(Entry{ID: e.ID, Quarantined: !e.Quarantined}.place())); err == nil && e.Quarantined {
+	if _, err := os.Lstat(w.path(Entry{ID: e.ID, Quarantined: !e.Quarantined}.place())); e.Quarantined && (err == nil || w.isPrefix(e.ID)) {
 		advice = "it is not in quarantine, so leave out --quarantine"
 	} else if err == nil {
 		advice = "it was not scanned and is in quarantine, from which only \"hutch workspace cat --quarantine\" takes it"

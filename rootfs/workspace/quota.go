@@ -33,7 +33,13 @@ func (w *Workspace) SetQuota(bytes int64) error {
 	if err := w.create(); err != nil {
 		return err
 	}
-	return w.locked(func(*int64) error { return w.writeSettings(settings{Version: formatVersion, Quota: bytes}) })
+	return w.locked(func(*int64) error {
+		// Another process may have raised the format.
+		if err := w.readSettings(); err != nil {
+			return err
+		}
+		return w.writeSettings(settings{Version: w.settings.Version, Quota: bytes})
+	})
 }
 
 // Used returns how much of the quota is taken.
@@ -48,13 +54,15 @@ func (w *Workspace) Used() (bytes int64, err error) {
 	return bytes, err
 }
 
+var errQuota = errors.New("at its quota")
+
 func (w *Workspace) errFull() error {
-	return fmt.Errorf("workspace %q is at its quota of %s: make room with \"hutch workspace prune\", or raise it with \"hutch workspace quota\"",
-		w.name, units.BytesSize(float64(w.Quota())))
+	return fmt.Errorf("workspace %q is %w of %s: make room with \"hutch workspace prune\", or raise it with \"hutch workspace quota\"",
+		w.name, errQuota, units.BytesSize(float64(w.Quota())))
 }
 
 // locked runs change alone among all processes. It must keep used, the bytes that the workspace holds, up to date.
-// The ledger is blank meanwhile, so after a kill the next process counts the files again.
+// The ledger is blank meanwhile, so after a kill or a failure the next process counts the files again.
 func (w *Workspace) locked(change func(used *int64) error) error {
 	ledger, err := os.OpenFile(w.path(ledgerFile), os.O_RDWR|os.O_CREATE, 0o600)
 	if err != nil {
@@ -68,26 +76,28 @@ func (w *Workspace) locked(change func(used *int64) error) error {
 	n, _ := ledger.ReadAt(text, 0) // What is short or unreadable is no number.
 	used, err := strconv.ParseInt(strings.TrimSpace(string(text[:n])), 10, 64)
 	if err != nil || used < 0 {
-		entries, err := w.entries()
-		if err != nil {
+		if _, used, err = w.recount(); err != nil {
 			return err
 		}
-		used = totalCharge(entries)
 	}
 	// A ledger that cannot be written must not stand in the way of making room.
 	if _, err := ledger.WriteAt(fmt.Appendf(nil, "%*s", ledgerWidth, ""), 0); err != nil {
 		return errors.Join(ledger.Truncate(0), change(&used))
 	}
-	err = change(&used)
+	if err := change(&used); err != nil {
+		return err
+	}
 	_, _ = ledger.WriteAt(fmt.Appendf(nil, "%*d", ledgerWidth, used), 0) // If it stays blank, it is counted again.
-	return err
+	return nil
 }
 
-func totalCharge(entries []Entry) (total int64) {
-	for _, e := range entries {
-		total += charge(e.Size)
+// charged returns what the entry counts against the quota as a whole file: 0 if it is not there as one.
+func (w *Workspace) charged(e Entry) int64 {
+	var stat unix.Stat_t
+	if unix.Lstat(w.path(e.place()), &stat) != nil {
+		return 0
 	}
-	return total
+	return charge(stat.Size)
 }
 
 func flock(file *os.File, how int) error {

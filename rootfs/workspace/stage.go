@@ -53,14 +53,26 @@ func (s stage) remove() {
 	_ = s.Close()
 }
 
-// Sweep deletes the unfinished files of processes that died while they stored them.
+// Sweep deletes what processes left that died while they stored or removed files.
 func Sweep(home string) { sweep(rootOf(home)) }
 
 func sweep(root string) {
 	stages, _ := os.ReadDir(filepath.Join(root, stagesDir)) // It is missing until something is stored.
 	for _, entry := range stages {
 		if s, err := lockStage(filepath.Join(root, stagesDir, entry.Name())); err == nil {
+			// The stage goes last, since it is what brings the next sweep here should this one die.
+			recountAfterDeath(filepath.Dir(root))
 			s.remove()
+		}
+	}
+}
+
+// recountAfterDeath has each workspace with grown files count itself again if its ledger was left blank.
+func recountAfterDeath(home string) {
+	names, _ := Names(home)
+	for _, name := range names {
+		if w, err := Open(home, name); err == nil && w.settings.Version >= prefixFormat {
+			_, _ = w.Used() // The next user of the workspace meets the error.
 		}
 	}
 }

@@ -2,6 +2,9 @@
 //
 // [Open] a workspace by name, and [Workspace.Read] the reference that a Result gave. A reference leads to a file only
 // in the workspace that holds it. Any number of processes may use one workspace at once.
+//
+// A file is stored whole until a later one is found to start with all of it, as the next version of a log does. From
+// then on only the longest version takes room, and each version is a small record of how much of that it is.
 package workspace
 
 import (
@@ -24,10 +27,16 @@ const (
 	ledgerFile    = "usage"
 	objectsDir    = "objects"
 	quarantineDir = "quarantine"
+	prefixesDir   = "prefixes"
+	grownDir      = "grown"
+	recentFile    = "recent"
 )
 
 const (
-	formatVersion = 1
+	// A workspace has wholeFormat until it needs prefixes, so that an earlier hutch can use it for as long as may be.
+	wholeFormat   = 1
+	prefixFormat  = 2
+	formatVersion = prefixFormat
 	defaultQuota  = 20 << 30
 )
 
@@ -111,8 +120,25 @@ func (w *Workspace) create() error {
 		if err := w.readSettings(); err != nil || w.exists() {
 			return err
 		}
-		return w.writeSettings(settings{Version: formatVersion})
+		// The settings may have been deleted from a workspace that holds files.
+		if _, err := os.Lstat(w.path(prefixesDir)); err == nil {
+			return w.writeSettings(settings{Version: prefixFormat})
+		}
+		return w.writeSettings(settings{Version: wholeFormat})
 	})
+}
+
+// allowPrefixes raises the format, which moves no file. It needs the lock.
+func (w *Workspace) allowPrefixes() error {
+	// Another process may have changed the quota, and another goroutine may be reading w's.
+	now := &Workspace{name: w.name, dir: w.dir}
+	if err := now.readSettings(); err != nil || now.settings.Version >= prefixFormat {
+		return err
+	}
+	if err := errors.Join(os.MkdirAll(w.path(grownDir), 0o700), os.MkdirAll(w.path(prefixesDir), 0o700), durable.Sync(w.dir)); err != nil {
+		return err
+	}
+	return now.writeSettings(settings{Version: prefixFormat, Quota: now.settings.Quota})
 }
 
 func (w *Workspace) writeSettings(s settings) error {

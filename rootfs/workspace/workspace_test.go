@@ -1,6 +1,7 @@
 package workspace
 
 import (
+	"context"
 	"crypto/sha256"
 	"errors"
 	"fmt"
@@ -59,7 +60,7 @@ func storeAs(w *Workspace, e Entry, content string) error {
 
 func store(w *Workspace, content string) error { return storeAs(w, entryFor(content), content) }
 
-func read(t *testing.T, w *Workspace, ref string) (string, error) {
+func read(t interface{ Context() context.Context }, w *Workspace, ref string) (string, error) {
 	file, err := w.Read(t.Context(), ref)
 	if err != nil {
 		return "", err
@@ -251,7 +252,7 @@ func TestANewerFormatIsLeftAlone(t *testing.T) {
 	home := t.TempDir()
 	w := open(t, home, "a")
 	check(t, store(w, "x"))
-	check(t, os.WriteFile(w.path(settingsFile), []byte(`{"version": 2}`), 0o600))
+	check(t, os.WriteFile(w.path(settingsFile), []byte(`{"version": 3}`), 0o600))
 	_, err := Open(home, "a")
 	wantError(t, err, "upgrade hutch")
 }
