@@ -114,6 +114,24 @@ func TestWorkspaceOnAFullDisk(t *testing.T) {
 	}
 }
 
+func TestWorkspaceGivesAndFreesVersionsOnAFullDisk(t *testing.T) {
+	t.Parallel()
+	needRoot(t)
+	h := newHome(t, "base")
+	check(t, os.Mkdir(h.Dir+"/workspaces", 0o700))
+	short, long := strings.Repeat("y\n", 20_000), strings.Repeat("y\n", 40_000)
+	out := succeed(t, h.through([]string{"unshare", "--mount", "sh", "-ec", `
+		mount -t tmpfs -o size=256k full "$HUTCH_HOME/workspaces"
+		for size in 40000 80000; do "$0" exec -- sh -c "yes | head -c $size > log"; done
+		cat /dev/zero > "$HUTCH_HOME/workspaces/filler" 2>/dev/null || true
+		"$0" workspace cat ` + idOf(short) + ` | wc -c
+		"$0" workspace rm ` + idOf(long) + `
+		stat -c %s "$HUTCH_HOME"/workspaces/default/grown/*`}))
+	if out != "40000\n40000\n" {
+		t.Errorf("the size that was read and the size that is left are %q", out)
+	}
+}
+
 // No test can cut the power, so this one checks the order of the calls that make that safe.
 func TestWorkspaceSyncsBeforeItHandsOutAReference(t *testing.T) {
 	t.Parallel()
@@ -127,4 +145,42 @@ func TestWorkspaceSyncsBeforeItHandsOutAReference(t *testing.T) {
 			t.Errorf("%d files were not synced, named, synced and reported, in that order:\n%s", files, calls[max(0, len(calls)-3000):])
 		}
 	}
+}
+
+func TestWorkspaceKeepsAGrowingLogOnce(t *testing.T) {
+	t.Parallel()
+	const steps, each = 15, 110_000 // The log passes the size up to which hutch holds a file in memory.
+	h := newHome(t, "base")
+	id := h.session("--image", "base")
+	var refs []string
+	for range steps {
+		r := h.run(fields{"session_id": id, "command": []string{"sh", "-c", fmt.Sprintf("head -c %d /dev/urandom >> log", each)}})
+		r.expect(t, want{"files.0.workspace_ref has": "workspace://"})
+		refs = append(refs, r.Files[0].WorkspaceRef)
+	}
+	log := h.must("workspace", "cat", refs[steps-1])
+	expectAtMost := func(limit int) {
+		t.Helper()
+		var taken int
+		_, err := fmt.Sscan(succeed(t, exec.Command("du", "-sB1", h.Dir+"/workspaces")), &taken)
+		if err != nil || taken > limit {
+			t.Errorf("the workspace takes %d bytes (%v), want at most %d", taken, err, limit)
+		}
+	}
+	expectAtMost(3 * steps * each)
+
+	h.must(append([]string{"workspace", "rm", refs[0]}, refs[5:]...)...)
+	expectAtMost(7 * each)
+	for step := 1; step < 5; step++ {
+		if got := h.must("workspace", "cat", refs[step]); got != log[:(step+1)*each] {
+			t.Errorf("step %d's log came back with %d bytes", step, len(got))
+		}
+	}
+	input := fields{"files": []fields{{"path": "in", "workspace_ref": refs[2]}}}
+	h.run(bash("sha256sum < in", input)).expect(t, want{"stdout has": idOf(log[:3*each])})
+	if files := h.stored(); len(files) != 4 || files[0].Ref != refs[1] || files[0].Name != "log" {
+		t.Errorf("ls gave %v", files)
+	}
+	h.must("workspace", "prune", "--older-than", "0")
+	expectAtMost(each)
 }
