@@ -2,6 +2,7 @@ package workspace
 
 import (
 	"cmp"
+	"crypto/sha256"
 	"encoding/binary"
 	"encoding/hex"
 	"hash/crc32"
@@ -21,13 +22,28 @@ const (
 
 // sighting tells of a file that was stored once. It may be gone.
 type sighting struct {
-	ID   [32]byte
-	Size int64
-	// Start is a checksum of the file's name and first block, and End one of its last block.
-	Start, End uint32
+	id   [sha256.Size]byte
+	size int64
+	// start is a checksum of the file's name and first block, and end one of its last block.
+	start, end uint32
 }
 
-func (s sighting) id() string { return hex.EncodeToString(s.ID[:]) }
+// These two are written out since binary.Encode and Decode would double the time to store a file of shareFrom bytes.
+func (s sighting) appendTo(row []byte) []byte {
+	order := binary.LittleEndian
+	return order.AppendUint32(order.AppendUint32(order.AppendUint64(append(row, s.id[:]...), uint64(s.size)), s.start), s.end)
+}
+
+func parseSighting(data []byte) sighting {
+	order := binary.LittleEndian
+	return sighting{[sha256.Size]byte(data), int64(order.Uint64(data[32:])), order.Uint32(data[40:]), order.Uint32(data[44:])}
+}
+
+// binaryID gives zeros for what is no ID.
+func binaryID(id string) (sum [sha256.Size]byte) {
+	_, _ = hex.Decode(sum[:], []byte(id))
+	return sum
+}
 
 // blockSum returns the checksum of the block that ends at an offset.
 func blockSum(file *os.File, end int64) uint32 {
@@ -38,44 +54,53 @@ func blockSum(file *os.File, end int64) uint32 {
 
 // recent is the row in which one staged file belongs. It needs the workspace's lock.
 type recent struct {
-	path string
-	own  sighting
-	row  []sighting
+	// table is nil if it could not be opened, and then every read and write of it fails.
+	table *os.File
+	own   sighting
+	row   []sighting
 }
 
-func (w *Workspace) readRecent(e Entry, staged *os.File) *recent {
-	r := &recent{path: w.path(recentFile), row: make([]sighting, perRow)}
-	r.own = sighting{Size: e.Size, Start: blockSum(staged, dirfd.BlockSize) ^ crc32.ChecksumIEEE([]byte(e.Name)), End: blockSum(staged, e.Size)}
-	_, _ = hex.Decode(r.own.ID[:], []byte(e.ID)) // Add has checked it.
-	if table, err := os.Open(r.path); err == nil {
-		defer table.Close()
-		var block [dirfd.BlockSize]byte
-		_, _ = table.ReadAt(block[:], r.offset()) // What is missing is an empty row.
-		_, _ = binary.Decode(block[:], binary.LittleEndian, r.row)
+func (w *Workspace) openRecent(e Entry, staged *os.File) *recent {
+	start := blockSum(staged, dirfd.BlockSize) ^ crc32.ChecksumIEEE([]byte(e.Name))
+	r := &recent{own: sighting{binaryID(e.ID), e.Size, start, blockSum(staged, e.Size)}}
+	r.table, _ = os.OpenFile(w.path(recentFile), os.O_RDWR|os.O_CREATE, 0o600)
+	var row [perRow * sightingSize]byte
+	_, _ = r.table.ReadAt(row[:], r.offset()) // What is missing is an empty row.
+	for data := range slices.Chunk(row[:], sightingSize) {
+		if s := parseSighting(data); s.size > 0 {
+			r.row = append(r.row, s)
+		}
 	}
-	r.row = slices.DeleteFunc(r.row, func(s sighting) bool { return s.Size <= 0 })
 	return r
 }
 
-func (r *recent) offset() int64 { return int64(r.own.Start%recentRows) * dirfd.BlockSize }
+func (r *recent) close() { _ = r.table.Close() }
+
+func (r *recent) offset() int64 { return int64(r.own.start%recentRows) * dirfd.BlockSize }
 
 // guesses returns the IDs of the files that staged seems to start with, the longest first.
 func (r *recent) guesses(staged *os.File) (ids []string) {
-	for _, s := range slices.SortedStableFunc(slices.Values(r.row), func(a, b sighting) int { return cmp.Compare(b.Size, a.Size) }) {
-		if s.Start == r.own.Start && s.Size < r.own.Size && s.End == blockSum(staged, s.Size) {
-			ids = append(ids, s.id())
+	var likely []sighting
+	for _, s := range r.row {
+		if s.start == r.own.start && s.size < r.own.size && s.end == blockSum(staged, s.size) {
+			likely = append(likely, s)
 		}
+	}
+	slices.SortStableFunc(likely, func(a, b sighting) int { return cmp.Compare(b.size, a.size) })
+	for _, s := range likely {
+		ids = append(ids, hex.EncodeToString(s.id[:]))
 	}
 	return ids
 }
 
 // note puts the staged file first, and drops the version that it grew from, so that one log takes one place.
 func (r *recent) note(grewFrom string) {
-	row := slices.Insert(slices.DeleteFunc(r.row, func(s sighting) bool { return s == r.own || s.id() == grewFrom }), 0, r.own)
 	var block [dirfd.BlockSize]byte
-	_, _ = binary.Encode(block[:], binary.LittleEndian, row[:min(len(row), perRow)])
-	if table, err := os.OpenFile(r.path, os.O_WRONLY|os.O_CREATE, 0o600); err == nil {
-		_, _ = table.WriteAt(block[:], r.offset())
-		_ = table.Close()
+	row, earlier := r.own.appendTo(block[:0]), binaryID(grewFrom)
+	for _, s := range r.row {
+		if s != r.own && s.id != earlier && len(row) < perRow*sightingSize {
+			row = s.appendTo(row)
+		}
 	}
+	_, _ = r.table.WriteAt(block[:], r.offset())
 }

@@ -71,14 +71,14 @@ func (w *Workspace) publishLarge(from stage, e Entry, used *int64) error {
 	if e.Size, err = staged.Seek(0, io.SeekEnd); err != nil {
 		return err
 	}
-	recent, wasPrefix := w.readRecent(e, staged), w.isPrefix(e.ID)
-	var guesses []string
-	switch {
-	case w.charged(e) > 0: // It is here whole, and stays so.
-	case wasPrefix:
+	recent := w.openRecent(e, staged)
+	defer recent.close()
+	guesses, wasPrefix := recent.guesses(staged), w.isPrefix(e.ID)
+	if wasPrefix {
 		guesses = []string{e.ID}
-	default:
-		guesses = recent.guesses(staged)
+	}
+	if guesses != nil && w.charged(e) > 0 {
+		guesses = nil // It is here whole, and stays so.
 	}
 	b, shares := w.chooseBase(guesses, staged, e.Size)
 	if shares {
