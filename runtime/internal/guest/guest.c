@@ -7,6 +7,7 @@
 #include <poll.h>
 #include <sched.h>
 #include <signal.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
@@ -20,12 +21,13 @@
 
 #include "guest.h"
 
-enum { CHILD_SIGNAL_FD = CONTROL_FD + 1, MAX_CHILDREN = 256 };
+enum { CHILD_SIGNAL_FD = CONTROL_FD + 1, MAX_CHILDREN = 256, MAX_STOPS = 100 };
 
 // The phases whose first process is alive, each with the socket that awaits its exit.
 static struct {
 	pid_t pid;
 	int events;
+	int stops;
 } children[MAX_CHILDREN];
 
 // The socket to which the sandbox's resolvers send their queries, until the host has it.
@@ -101,6 +103,7 @@ static void spawn(struct request *request)
 		return refuse(request, errno);
 	children[slot].pid = pid;
 	children[slot].events = request->events;
+	children[slot].stops = 0;
 	request->events = -1;
 }
 
@@ -151,6 +154,30 @@ static void serve_request(void)
 		close(request.fds[i]);
 }
 
+// Until its exec, a child has the guest's name.
+static int is_starting(pid_t pid)
+{
+	char path[32], name[32] = {0};
+	snprintf(path, sizeof path, "/proc/%d/comm", pid);
+	int file = open(path, O_RDONLY | O_CLOEXEC);
+	int starting = file >= 0 && read(file, name, sizeof name - 1) > 0 && !strcmp(name, GUEST_ARGUMENT "\n");
+	close(file);
+	return starting;
+}
+
+static void note_change(int slot, int status, const struct rusage *usage)
+{
+	pid_t pid = children[slot].pid;
+	if (!WIFSTOPPED(status)) {
+		hutch_send_event(children[slot].events, (struct event){EVENT_EXITED, status, usage->ru_maxrss}, -1, NULL);
+		close(children[slot].events);
+		children[slot].pid = 0;
+	} else if (is_starting(pid)) {
+		// Another process has stopped it. The host waits for it, and its clock does not run yet.
+		kill(pid, ++children[slot].stops > MAX_STOPS ? SIGKILL : SIGCONT);
+	}
+}
+
 static void reap(void)
 {
 	struct signalfd_siginfo ignored;
@@ -158,13 +185,10 @@ static void reap(void)
 		_exit(1);
 	int status;
 	struct rusage usage;
-	for (pid_t pid; (pid = wait4(-1, &status, WNOHANG | __WALL, &usage)) > 0;)
+	for (pid_t pid; (pid = wait4(-1, &status, WNOHANG | WUNTRACED | __WALL, &usage)) > 0;)
 		for (int slot = 0; slot < MAX_CHILDREN; slot++)
-			if (children[slot].pid == pid) {
-				hutch_send_event(children[slot].events, (struct event){EVENT_EXITED, status, usage.ru_maxrss}, -1, NULL);
-				close(children[slot].events);
-				children[slot].pid = 0;
-			}
+			if (children[slot].pid == pid)
+				note_change(slot, status, &usage);
 }
 
 static int prepare(void)

@@ -11,6 +11,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/ioctl.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
@@ -56,7 +57,10 @@ static int take_streams(const int *streams, uint32_t count)
 			return -1;
 	sigset_t none;
 	sigemptyset(&none);
-	return setsid() < 0 || sigprocmask(SIG_SETMASK, &none, NULL);
+	if (setsid() < 0)
+		return -1;
+	ioctl(0, TIOCSCTTY, 0); // It fails for anything but a terminal that no session has, and those are the sandbox's own.
+	return sigprocmask(SIG_SETMASK, &none, NULL);
 }
 
 // The hard limit stays, since programs raise their own stack.
