@@ -19,28 +19,30 @@ import (
 	"github.com/vishvananda/netlink"
 	"golang.org/x/net/dns/dnsmessage"
 	"golang.org/x/sys/unix"
+
+	"github.com/hutch/hutch/runtime/internal/netns"
 )
 
 // served is a Relay in a network namespace of the test's own. Whatever it dials, it gets the test's server.
 type served struct {
 	*Relay
 	t      *testing.T
-	inside namespace
+	inside netns.Namespace
 }
 
-func newNamespace(t *testing.T) namespace {
+func newNamespace(t *testing.T) netns.Namespace {
 	t.Helper()
 	current, err := os.Open("/proc/self/ns/net")
 	if err != nil {
 		t.Fatal(err)
 	}
 	defer current.Close()
-	var made namespace
-	err = namespace{current}.do(func() (err error) {
+	var made netns.Namespace
+	err = netns.Namespace{File: current}.Do(func() (err error) {
 		if err := unix.Unshare(unix.CLONE_NEWNET); err != nil {
 			return err
 		}
-		if made.file, err = os.Open("/proc/thread-self/ns/net"); err != nil {
+		if made.File, err = os.Open("/proc/thread-self/ns/net"); err != nil {
 			return err
 		}
 		return netlink.LinkSetUp(&netlink.Device{LinkAttrs: netlink.LinkAttrs{Name: "lo"}})
@@ -51,7 +53,7 @@ func newNamespace(t *testing.T) namespace {
 	if err != nil {
 		t.Fatal(err)
 	}
-	t.Cleanup(func() { _ = made.file.Close() })
+	t.Cleanup(func() { _ = made.File.Close() })
 	return made
 }
 
@@ -79,14 +81,14 @@ func serve(t *testing.T, server net.Addr, allow ...string) served {
 		}
 		return err
 	}
-	if err := errors.Join(s.ServeIn(s.inside.file), s.inside.do(serveNames)); err != nil {
+	if err := errors.Join(s.ServeIn(s.inside.File), s.inside.Do(serveNames)); err != nil {
 		t.Fatal(err)
 	}
 	return s
 }
 
 func (s served) tryDial(network, address string) (conn net.Conn, err error) {
-	err = s.inside.do(func() error {
+	err = s.inside.Do(func() error {
 		conn, err = new(net.Dialer).DialContext(s.t.Context(), network, address)
 		return err
 	})
