@@ -7,14 +7,12 @@ package changes
 
 import (
 	"crypto/sha256"
-	"errors"
 	"fmt"
 	"os"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/hutch/hutch/internal/dirfd"
-	"github.com/hutch/hutch/internal/host"
 )
 
 // Overlay is the folders of an overlay that is mounted with metacopy=off.
@@ -22,6 +20,8 @@ type Overlay struct {
 	Upper *os.File
 	// Lowers are the image's layers, top first.
 	Lowers []*os.File
+	// NewLowers is how many of the top Lowers were not there for the earlier snapshot of a Diff.
+	NewLowers int
 	// SpillDir holds large snapshots, in files without a name.
 	SpillDir string
 	// MaxPathBytes is the length of the longest path of a folder that is examined.
@@ -93,36 +93,4 @@ func versionOf(dir int, name string, stat *unix.Stat_t) (version Version, err er
 		version.Target, err = dirfd.Readlink(dir, name)
 	}
 	return version, err
-}
-
-// isWhiteout reports whether stat is of overlayfs's mark for a deleted name.
-func isWhiteout(stat *unix.Stat_t) bool {
-	return stat.Mode&unix.S_IFMT == unix.S_IFCHR && stat.Rdev == 0
-}
-
-// redirectOf returns where the layers below have an open folder that was renamed: an absolute path, or its former name.
-// For any other folder it returns "".
-func redirectOf(dir int) (string, error) {
-	if host.Rootless() {
-		return "", nil
-	}
-	var value [unix.PathMax]byte
-	n, err := unix.Fgetxattr(dir, host.OverlayXattrPrefix()+"redirect", value[:])
-	if errors.Is(err, unix.ENODATA) || errors.Is(err, unix.ENOTSUP) {
-		return "", nil
-	}
-	return string(value[:max(n, 0)]), err
-}
-
-// isOpaque reports whether an open folder hides those of its name in the layers below.
-func isOpaque(dir int) (bool, error) {
-	var value [1]byte
-	n, err := unix.Fgetxattr(dir, host.OverlayXattrPrefix()+"opaque", value[:])
-	switch err {
-	case nil:
-		return n == 1 && value[0] == 'y', nil
-	case unix.ENODATA, unix.ENOTSUP, unix.ERANGE:
-		return false, nil
-	}
-	return false, err
 }

@@ -12,7 +12,7 @@ import (
 
 // Diff calls visit for each change in scope between two snapshots, of which after is of the upper as it is now.
 func (o *Overlay) Diff(ctx context.Context, before, after *Snapshot, scope *Scope, visit func(Change) error) error {
-	if before == after {
+	if before == after && o.NewLowers == 0 {
 		return nil
 	}
 	d := differ{Overlay: o, ctx: ctx, scope: scope, visit: visit, image: o.Lowers, before: before.cursor(), after: after.cursor()}
@@ -21,8 +21,7 @@ func (o *Overlay) Diff(ctx context.Context, before, after *Snapshot, scope *Scop
 			return visit(Change{Path: []byte("/"), Unexamined: true})
 		}
 	}
-	image := d.image.root(0).parts
-	root := folder{inside: scope.holdsRoot(), before: side{image: image}, after: side{image: image}}
+	root := folder{inside: scope.holdsRoot(), before: side{image: d.image.root(o.NewLowers).parts}, after: side{image: d.image.root(0).parts}}
 	return errors.Join(d.compareFolder(&root), d.before.err, d.after.err)
 }
 
@@ -160,7 +159,11 @@ func (d *differ) sideOf(snapshot *cursor, depth int, name string, parent *side, 
 		s.version = image.version
 	}
 	if upper.redirect != "" {
-		image, err = d.image.follow(parent.image, 0, upper.redirect)
+		top := 0
+		if snapshot == d.before {
+			top = d.NewLowers
+		}
+		image, err = d.image.follow(parent.image, top, upper.redirect)
 	}
 	if s.version.IsDir() && upper.flags&opaque == 0 {
 		s.image = image.parts
@@ -170,7 +173,7 @@ func (d *differ) sideOf(snapshot *cursor, depth int, name string, parent *side, 
 }
 
 func (d *differ) compareLeaves(before, after *Version) error {
-	if before == after {
+	if before == after || before != nil && after != nil && before.InImage && *before == *after {
 		return nil
 	}
 	if before != nil && after != nil && before.Mode == after.Mode && before.Size == after.Size && before.Target == after.Target {

@@ -6,7 +6,6 @@ import (
 	"crypto/sha256"
 	"encoding/binary"
 	"os"
-	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -33,33 +32,6 @@ func digestOf(ctx context.Context, file *os.File, size int64) (digest Digest, er
 	})
 	sum.Sum(digest[:0])
 	return digest, err
-}
-
-// settledBefore returns the time, in nanoseconds, before which a file's ctime must lie to be sure to move with the
-// next write. No job can set a ctime, but there are two ways for a write to leave it as it is:
-//
-//   - It falls in the same tick of the kernel's coarse clock as the write before.
-//   - It goes through a shared mapping. tmpfs need never notice that, so there no time is early enough. The disk file
-//     systems notice the first write to each clean page: see protectMappings.
-func settledBefore(upper int) int64 {
-	var fs unix.Statfs_t
-	var now unix.Timespec
-	if unix.Fstatfs(upper, &fs) != nil || unix.ClockGettime(unix.CLOCK_REALTIME_COARSE, &now) != nil {
-		return 0
-	}
-	switch uint32(fs.Type) {
-	case unix.EXT4_SUPER_MAGIC, unix.XFS_SUPER_MAGIC, unix.BTRFS_SUPER_MAGIC:
-		return now.Nano()
-	}
-	return 0
-}
-
-// tickEnd returns the last moment at which a write may get this ctime. ext4 with small inodes keeps whole seconds.
-func tickEnd(ctime int64) int64 {
-	if ctime%int64(time.Second) == 0 {
-		return ctime + int64(time.Second)
-	}
-	return ctime
 }
 
 // protectMappings makes the next write through a mapping that exists already move the file's ctime, and reports

@@ -10,6 +10,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/hutch/hutch/internal/dirfd"
+	"github.com/hutch/hutch/internal/upperdir"
 )
 
 // maxLinks is the kernel's limit for one path.
@@ -87,7 +88,7 @@ func (l layers) lookUpIn(layer int, path string) (_ *Version, last bool, redirec
 	}
 	defer unix.Close(handle)
 	var stat unix.Stat_t
-	if err := unix.Fstat(handle, &stat); err != nil || isWhiteout(&stat) {
+	if err := unix.Fstat(handle, &stat); err != nil || upperdir.IsWhiteout(&stat) {
 		return nil, true, "", err
 	}
 	version, err := versionOf(handle, "", &stat)
@@ -100,8 +101,8 @@ func (l layers) lookUpIn(layer int, path string) (_ *Version, last bool, redirec
 		return nil, true, "", err
 	}
 	defer unix.Close(dir)
-	if last, err = isOpaque(dir); err == nil {
-		redirect, err = redirectOf(dir)
+	if last, err = upperdir.IsOpaque(dir); err == nil {
+		redirect, err = upperdir.RedirectOf(dir)
 	}
 	return &version, last, redirect, err
 }
@@ -123,6 +124,12 @@ func (l layers) names(parts []part, budget int) ([]string, error) {
 	}
 	slices.Sort(all)
 	return slices.Compact(all), nil
+}
+
+// InLowers reports whether the Lowers show anything at an absolute path, with no link followed.
+func (o *Overlay) InLowers(name string) (bool, error) {
+	found, err := layers(o.Lowers).follow(nil, 0, name)
+	return found.version != nil, err
 }
 
 // Resolve returns where an absolute path leads inside the overlay, which differs if it has links in it. A path that

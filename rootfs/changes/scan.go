@@ -8,6 +8,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/hutch/hutch/internal/dirfd"
+	"github.com/hutch/hutch/internal/upperdir"
 )
 
 // heldLevels is how many folders along a path stay open. The walk returns to deeper ones through "..".
@@ -35,7 +36,7 @@ func (o *Overlay) Scan(ctx context.Context, previous *Snapshot, options ScanOpti
 	}
 	defer func() { _ = unix.Close(s.dir) }()
 	if !options.Final {
-		s.settledBefore = settledBefore(root)
+		s.settledBefore = upperdir.SettledBefore(root)
 	}
 	snapshot, err := s.scanRoot()
 	if err != nil {
@@ -116,7 +117,7 @@ func (s *scanner) scanName(name string, depth int, inside bool) (err error) {
 		return s.scanDir(&now, depth, name, inside)
 	case now.IsFile():
 		err = s.identify(&now, &before, name, &stat)
-	case isWhiteout(&stat):
+	case upperdir.IsWhiteout(&stat):
 		now.flags = whiteout
 	}
 	if err != nil {
@@ -130,11 +131,11 @@ func (s *scanner) scanDir(dir *entry, depth int, name string, inside bool) error
 		return s.addUnexamined(dir, depth, name)
 	}
 	return s.within(name, depth, func() error {
-		if hides, err := isOpaque(s.dir); err != nil {
+		if hides, err := upperdir.IsOpaque(s.dir); err != nil {
 			return err
 		} else if hides {
 			dir.flags |= opaque
-		} else if dir.redirect, err = redirectOf(s.dir); err != nil {
+		} else if dir.redirect, err = upperdir.RedirectOf(s.dir); err != nil {
 			return err
 		}
 		names, cost, err := dirfd.Names(s.dir, s.nameBudget)
@@ -219,7 +220,7 @@ func (s *scanner) read(now *entry, name string) error {
 	defer file.Close()
 	now.Digest, err = digestOf(s.ctx, file, now.Size)
 	now.digested = true
-	if tickEnd(now.ctime) < s.settledBefore && protectMappings(file) {
+	if upperdir.TickEnd(now.ctime) < s.settledBefore && protectMappings(file) {
 		now.flags |= settled
 	}
 	return err

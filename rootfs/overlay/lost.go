@@ -27,7 +27,7 @@ var errLostWrites = fmt.Errorf("the host could not store the sandbox's latest wr
 // Sync returns an error unless all that was written is whole. When the host's disk fills under a sparse file, writes
 // succeed and their data is lost. Only a sync tells, and only once.
 func (r *Root) Sync() error {
-	if r.scratch.Dir == "" || r.lost {
+	if r.scratch.Dir == "" || r.lost.Load() {
 		return r.Intact()
 	}
 	var began unix.Timespec
@@ -39,7 +39,7 @@ func (r *Root) Sync() error {
 	if err == nil || r.scratch.Bytes == 0 {
 		return os.NewSyscallError("sync the sandbox's files", err)
 	}
-	if r.lost = true; r.scratch.Keep {
+	if r.lost.Store(true); r.scratch.Keep {
 		_ = os.Rename(r.scratch.path(diskName), r.scratch.path(lostDiskName)) // Nothing else is left to try.
 	}
 	return errLostWrites
@@ -47,14 +47,14 @@ func (r *Root) Sync() error {
 
 // Intact returns an error if a Sync has found a loss, in this process or an earlier one, and no Mount has recovered.
 func (r *Root) Intact() error {
-	if r.lost {
+	if r.lost.Load() {
 		return errLostWrites
 	}
 	return nil
 }
 
 // Recoverable reports whether the root has lost writes and the host has room again, so that mounting it anew mends it.
-func (r *Root) Recoverable() bool { return r.lost && r.scratch.Keep && r.scratch.hostHasRoom() }
+func (r *Root) Recoverable() bool { return r.lost.Load() && r.scratch.Keep && r.scratch.hostHasRoom() }
 
 // recoverKept takes a kept disk that was just mounted back into use. Its journal has made the file system whole again,
 // so only files that were written after the last sync may lack data.
@@ -77,7 +77,7 @@ func (r *Root) recoverKept() error {
 	if err := os.Rename(r.scratch.path(lostDiskName), r.scratch.path(diskName)); err != nil {
 		return err
 	}
-	r.lost = false
+	r.lost.Store(false)
 	return nil
 }
 

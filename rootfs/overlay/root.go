@@ -6,6 +6,7 @@ import (
 	"math"
 	"os"
 	"strings"
+	"sync/atomic"
 
 	"golang.org/x/sys/unix"
 
@@ -27,13 +28,14 @@ type Root struct {
 	below   []layer
 	scratch Scratch
 	// lost is set once a write is known to have been lost.
-	lost bool
+	lost atomic.Bool
 	undo undo.Stack
 }
 
 // Mount makes an overlay of the image with scratch on top. If base is not nil, what it wrote lies between the two.
 func (s *Stage) Mount(scratch Scratch, base *Root) (_ *Root, err error) {
-	r := &Root{stage: s, name: s.newName(), below: s.layers, scratch: scratch, lost: scratch.hasLostWrites()}
+	r := &Root{stage: s, name: s.newName(), below: s.layers, scratch: scratch}
+	r.lost.Store(scratch.hasLostWrites())
 	r.Path = stageDir + "/" + r.name + "/root"
 	if base != nil {
 		r.below = base.asLayers()

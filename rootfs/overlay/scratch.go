@@ -82,7 +82,9 @@ func (s Scratch) prepare(last *undo.Stack) (mountAt func(target string) error, r
 		return nil, nil, fmt.Errorf("attach a loop device: %w: load the loop module, or keep limits.disk to half of limits.memory", err)
 	}
 	options := "noinit_itable,errors=remount-ro"
-	if !s.Keep {
+	if s.Keep {
+		options += ",discard" // The loop device then punches what is deleted out of the host's file.
+	} else {
 		options += ",nobarrier"
 	}
 	return func(target string) error { return mount(device.Name(), target, "ext4", flags, options) }, func() { _ = device.Close() }, nil

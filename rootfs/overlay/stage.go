@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"os"
 	"runtime"
+	"slices"
 	"strconv"
 	"sync/atomic"
 
@@ -105,6 +106,23 @@ func (s *Stage) Amend(change func(root *os.File) error) error {
 		return err
 	}
 	s.layers = root.asLayers()
+	return nil
+}
+
+// AddLayers puts folders, given top first, on top of every later [Root]. Their owners must be a sandbox's already.
+func (s *Stage) AddLayers(paths []string) error {
+	for _, path := range slices.Backward(paths) {
+		dir, err := openDir(path)
+		if err != nil {
+			return err
+		}
+		s.undo.Add(dir.Close)
+		name := s.newName()
+		if err := s.Do(func() error { return os.Symlink(path, name) }); err != nil {
+			return err
+		}
+		s.layers = append([]layer{{name, dir}}, s.layers...)
+	}
 	return nil
 }
 
