@@ -60,6 +60,12 @@ type Job struct {
 	StopOnFailure bool   `json:"stop_on_failure,omitempty"`
 
 	SessionID string `json:"session_id,omitempty"`
+	// Background starts it as a process, beside the session's steps. The Result comes once it has started.
+	Background bool `json:"background,omitempty"`
+	// KeepStdin leaves a process's stdin open, for those who attach.
+	KeepStdin bool `json:"keep_stdin,omitempty"`
+	// TTY gives the program a terminal of the sandbox's own. All its output is then stdout.
+	TTY Terminal `json:"tty,omitzero"`
 }
 
 // Input is a file or folder put into the sandbox before anything runs. With no content of any kind it is an empty file.

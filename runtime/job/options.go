@@ -26,4 +26,6 @@ type Options struct {
 	Stdin io.Reader `json:"-"`
 	// Stdout and Stderr get all of the program's output as it comes, each from a goroutine of its own.
 	Stdout, Stderr io.Writer `json:"-"`
+	// Resize gives the new sizes of a Job's terminal. It means that someone is at it, so there is no default timeout.
+	Resize <-chan Terminal `json:"-"`
 }

@@ -65,6 +65,9 @@ type Result struct {
 
 	SessionID string `json:"session_id,omitempty"`
 	StateLost bool   `json:"state_lost,omitempty"`
+	// ProcessID is a background Job's. Running is set in the Result of its start.
+	ProcessID string `json:"process_id,omitempty"`
+	Running   bool   `json:"running,omitempty"`
 }
 
 // Usage is the cost of the job's own processes.

@@ -26,6 +26,7 @@ func (j Job) Validate() error {
 		j.validateProgram(),
 		validateEnv(j.Env),
 		j.validateChoices(),
+		j.TTY.validate(),
 		j.Limits.validate(),
 		j.validateFiles(),
 		j.Collect.validate(),
@@ -53,6 +54,11 @@ func (j Job) validateConflicts() error {
 		{isCell && len(j.Cases) > 0, "a cell cannot have cases: leave cell out"},
 		{len(j.Cases) > 0 && hasStdin, "a job with cases takes its input from cases[].stdin: leave stdin out"},
 		{len(j.Cases) > 0 && j.SessionID != "", "each of cases runs in a fresh sandbox, so not in a session: leave session_id out"},
+		{j.Background && j.SessionID == "", "a background job needs a session to run in: give session_id (--session)"},
+		{j.Background && len(j.Setup) > 0, "a background job has no setup: run that as a step first"},
+		{j.KeepStdin && !j.Background, "keep_stdin is for a background job: add background (--detach), or leave it out"},
+		{isCell && (j.Background || !j.TTY.IsZero()), "a cell runs neither in the background nor on a terminal: leave cell out"},
+		{len(j.Cases) > 0 && !j.TTY.IsZero(), "cases do not run on a terminal: leave tty out"},
 	} {
 		if conflict.found {
 			return Invalid("conflict", "%s", conflict.message)

@@ -3,6 +3,8 @@ package session
 import (
 	"cmp"
 	"context"
+	"encoding/binary"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -34,13 +36,23 @@ const (
 var errNotBegun = errors.New("the request was not begun")
 
 // call sends one request to the supervisor, which it starts if need be.
-func (s *Session) call(ctx context.Context, request wire.Request, streams streams) (wire.Reply, error) {
-	return s.callNoting(ctx, request, streams, func() {})
+func (s *Session) call(ctx context.Context, request wire.Request, streams Streams) (wire.Reply, error) {
+	return s.callNoting(ctx, request, streams, func(wire.Kind, *wire.Conn) {})
 }
 
-// callNoting calls begun when the supervisor starts on the request.
-func (s *Session) callNoting(ctx context.Context, request wire.Request, streams streams, begun func()) (wire.Reply, error) {
-	request.Streams = wire.Streams{Stdin: streams.stdin != nil, Stdout: streams.stdout != nil, Stderr: streams.stderr != nil}
+// A noter is told of each frame that has no payload.
+type noter func(wire.Kind, *wire.Conn)
+
+func on(wanted wire.Kind, do func()) noter {
+	return func(kind wire.Kind, _ *wire.Conn) {
+		if kind == wanted {
+			do()
+		}
+	}
+}
+
+func (s *Session) callNoting(ctx context.Context, request wire.Request, streams Streams, note noter) (wire.Reply, error) {
+	request.Streams = wire.Streams{Stdin: streams.Stdin != nil, Stdout: streams.Stdout != nil, Stderr: streams.Stderr != nil, Resize: streams.Resize != nil}
 	payload, err := withOptions(request, s.options).Encode()
 	if err != nil {
 		return wire.Reply{}, err
@@ -50,15 +62,27 @@ func (s *Session) callNoting(ctx context.Context, request wire.Request, streams 
 		if err != nil {
 			return wire.Reply{}, err
 		}
-		reply, err := exchange(ctx, conn, payload, streams, begun)
+		reply, err := exchange(ctx, conn, payload, streams, note)
 		if !errors.Is(err, errNotBegun) {
-			return reply, err
+			return reply, s.addRemedy(err)
 		}
 		if request.Op == wire.Create {
 			break
 		}
 	}
 	return wire.Reply{}, cmp.Or(ctx.Err(), s.crashed())
+}
+
+// addRemedy knows a better way out than an older supervisor does.
+func (s *Session) addRemedy(err error) error {
+	if reason(err) != wire.TooOldReason {
+		return err
+	}
+	record, _ := s.folder.Load()
+	if record.PID <= 0 {
+		return err
+	}
+	return job.Invalid(wire.TooOldReason, "%v, or run \"kill %d\" to restart this one, which keeps its files and ends its processes", err, record.PID)
 }
 
 func (s *Session) crashed() error {
@@ -133,7 +157,7 @@ func (s *Session) revive() error {
 	return launcher.Close()
 }
 
-func exchange(ctx context.Context, conn *wire.Conn, request []byte, streams streams, begun func()) (wire.Reply, error) {
+func exchange(ctx context.Context, conn *wire.Conn, request []byte, streams Streams, note noter) (wire.Reply, error) {
 	defer conn.Close()
 	defer context.AfterFunc(ctx, func() {
 		_ = conn.CloseWrite()
@@ -146,6 +170,11 @@ func exchange(ctx context.Context, conn *wire.Conn, request []byte, streams stre
 		}
 		return wire.Reply{}, err
 	}
+	if streams.Resize != nil {
+		over := make(chan struct{})
+		defer close(over)
+		go sendSizes(conn, streams.Resize, over)
+	}
 	for {
 		kind, payload, err := conn.Receive()
 		if err != nil {
@@ -154,13 +183,19 @@ func exchange(ctx context.Context, conn *wire.Conn, request []byte, streams stre
 		switch kind {
 		case wire.KindBegun:
 			broken = wire.Lost("its supervisor died")
-			begun()
+			note(kind, conn)
+		case wire.KindReady, wire.KindSocket:
+			note(kind, conn)
+		case wire.KindSkipped:
+			if streams.Skipped != nil {
+				streams.Skipped(int64(binary.BigEndian.Uint64(payload)))
+			}
 		case wire.KindStdout:
-			pass(payload, &streams.stdout)
+			pass(payload, &streams.Stdout)
 		case wire.KindStderr:
-			pass(payload, &streams.stderr)
+			pass(payload, &streams.Stderr)
 		case wire.KindWantStdin:
-			go sendStdin(conn, streams.stdin)
+			go sendStdin(conn, streams.Stdin)
 		case wire.KindReply:
 			return decode(ctx, payload)
 		default: // A later version may tell more.
@@ -186,6 +221,21 @@ func sendStdin(conn *wire.Conn, stdin io.Reader) {
 		}
 	}
 	_ = conn.Send(wire.KindStdin, piece[:size]) // The step may be over.
+}
+
+func sendSizes(conn *wire.Conn, sizes <-chan job.Terminal, over <-chan struct{}) {
+	for {
+		select {
+		case size, open := <-sizes:
+			if !open {
+				return
+			}
+			payload, _ := json.Marshal(size)
+			_ = conn.Send(wire.KindResize, payload) // The program may be over.
+		case <-over:
+			return
+		}
+	}
 }
 
 func decode(ctx context.Context, payload []byte) (wire.Reply, error) {

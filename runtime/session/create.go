@@ -38,7 +38,7 @@ func Create(ctx context.Context, j job.Job, ttl time.Duration, options sandbox.O
 		return nil, result, err
 	}
 	defer launcher.Close()
-	reply, err := s.call(ctx, request, streams{})
+	reply, err := s.call(ctx, request, Streams{})
 	result, err := s.resultOf(j, reply, err)
 	if result.Status == job.OK {
 		return s, result, nil

@@ -10,7 +10,7 @@ import (
 	"github.com/hutch/hutch/runtime/session/internal/wire"
 )
 
-// Put writes files and folders into the session, between two steps. They count among its [Session.Changes].
+// Put writes files and folders into the session, also while a step runs. They count among its [Session.Changes].
 func (s *Session) Put(ctx context.Context, files ...job.Input) error {
 	_, err := s.Write(ctx, false, files...)
 	return err
@@ -26,14 +26,14 @@ func (s *Session) Write(ctx context.Context, asInput bool, files ...job.Input) (
 	if asInput {
 		request.Target = wire.AsInput
 	}
-	reply, err := s.call(ctx, request, streams{})
+	reply, err := s.call(ctx, request, Streams{})
 	return reply.Warnings, err
 }
 
 // Get copies a file or folder to the host as cp -r does. A relative path is under the session's working directory.
 // The warnings name what was left out: special files, and links that may lead out of the copy.
 func (s *Session) Get(ctx context.Context, path, hostPath string) (warnings []string, err error) {
-	reply, err := s.call(ctx, wire.Request{Op: wire.Get, Path: path, Target: shareable(cmp.Or(hostPath, "."))}, streams{})
+	reply, err := s.call(ctx, wire.Request{Op: wire.Get, Path: path, Target: shareable(cmp.Or(hostPath, "."))}, Streams{})
 	return reply.Warnings, err
 }
 
@@ -42,14 +42,14 @@ func (s *Session) Read(ctx context.Context, path string, w io.Writer) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	content := &insistentWriter{Writer: w, cancel: cancel}
-	_, err := s.call(ctx, wire.Request{Op: wire.Read, Path: path}, streams{stdout: content})
+	_, err := s.call(ctx, wire.Request{Op: wire.Read, Path: path}, Streams{Stdout: content})
 	return cmp.Or(content.err, err)
 }
 
 // ReadFile returns the first limit bytes of one of the session's files, and the size of the whole.
 func (s *Session) ReadFile(ctx context.Context, path string, limit int64) (start []byte, size int64, err error) {
 	var content bytes.Buffer
-	reply, err := s.call(ctx, wire.Request{Op: wire.Read, Path: path, Limit: &limit}, streams{stdout: &content})
+	reply, err := s.call(ctx, wire.Request{Op: wire.Read, Path: path, Limit: &limit}, Streams{Stdout: &content})
 	return content.Bytes(), reply.Size, err
 }
 

@@ -15,7 +15,7 @@ import (
 // Info describes a session.
 type Info struct {
 	ID string `json:"id"`
-	// State is "running", "stopped" while it has no supervisor, or, in a list, "unreadable" with a Problem.
+	// State is "running", "paused", "stopped" while it has no supervisor, or, in a list, "unreadable" with a Problem.
 	State   string `json:"state"`
 	Problem string `json:"problem,omitempty"`
 	// PID is the supervisor's.
@@ -25,6 +25,8 @@ type Info struct {
 	ExpiresAt time.Time `json:"expires_at,omitzero"`
 	// Idle, unless it is zero, is how far ahead each use moves ExpiresAt.
 	Idle job.Duration `json:"idle,omitempty"`
+
+	ForkedFrom string `json:"forked_from,omitempty"`
 
 	Image       string `json:"image,omitempty"`
 	ImageDigest string `json:"image_digest,omitempty"`
@@ -86,12 +88,15 @@ func List(options sandbox.Options) ([]Info, error) {
 func newInfo(folder store.Folder, record store.Record) Info {
 	j := record.Job
 	info := Info{
-		ID: folder.ID, State: "stopped", CreatedAt: record.CreatedAt, ExpiresAt: record.End(), Idle: record.Idle,
+		ID: folder.ID, State: "stopped", CreatedAt: record.CreatedAt, ExpiresAt: record.End(), Idle: record.Idle, ForkedFrom: record.ForkedFrom,
 		Image: j.Image, ImageDigest: record.ImageDigest, Language: j.Language, Workdir: j.Workdir, User: j.User, Sudo: j.Sudo, Workspace: j.Collect.Workspace,
 		EnvNames: slices.Sorted(maps.Keys(j.Env)), Mounts: j.Mounts, AllowHosts: j.AllowHosts, Seccomp: j.Seccomp, Limits: j.Limits,
 	}
 	if folder.Owned() {
 		info.State, info.PID = "running", record.PID
+	}
+	if record.Paused {
+		info.State = "paused"
 	}
 	return info
 }

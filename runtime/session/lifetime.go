@@ -30,7 +30,7 @@ func (s *Session) moveEnd(ctx context.Context, op wire.Op, ttl job.Duration) (In
 	if err := checkTTL(ttl); err != nil {
 		return Info{}, err
 	}
-	if _, err := s.call(ctx, wire.Request{Op: op, TTL: ttl}, streams{}); err != nil {
+	if _, err := s.call(ctx, wire.Request{Op: op, TTL: ttl}, Streams{}); err != nil {
 		return Info{}, err
 	}
 	return s.Info()
@@ -45,7 +45,7 @@ func (s *Session) EndWithCaller(ctx context.Context) error {
 	go func() {
 		defer close(over)
 		for again := true; again; again = isLost(err) && tie.Err() == nil {
-			_, err = s.callNoting(tie, wire.Request{Op: wire.Tie}, streams{}, begun)
+			_, err = s.callNoting(tie, wire.Request{Op: wire.Tie}, Streams{}, on(wire.KindBegun, begun))
 			time.Sleep(pollInterval)
 		}
 	}()
@@ -110,7 +110,7 @@ func (s *Session) Remove(ctx context.Context) error {
 		if conn == nil {
 			return false, cmp.Or(err, dialErr)
 		}
-		if _, err = exchange(ctx, conn, request, streams{}, func() {}); isLost(err) || errors.Is(err, errNotBegun) {
+		if _, err = exchange(ctx, conn, request, Streams{}, func(wire.Kind, *wire.Conn) {}); isLost(err) || errors.Is(err, errNotBegun) {
 			return false, nil
 		}
 		return true, err
@@ -118,7 +118,7 @@ func (s *Session) Remove(ctx context.Context) error {
 }
 
 // Sweep removes the sessions that have no supervisor to do it: those that expired after theirs died, and those that
-// were never finished. [Create] and [List] call it.
+// were never finished, with the checkpoints that only they needed. [Create] and [List] call it.
 func Sweep(options sandbox.Options) error {
 	home, err := host.Home(options.Home)
 	if err != nil {
@@ -128,7 +128,7 @@ func Sweep(options sandbox.Options) error {
 	for _, folder := range folders {
 		err = errors.Join(err, sweep(folder))
 	}
-	return err
+	return errors.Join(err, store.SweepLayers(home))
 }
 
 func sweep(folder store.Folder) error {

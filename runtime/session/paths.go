@@ -26,7 +26,7 @@ func withOptions(request wire.Request, options sandbox.Options) wire.Request {
 	for i, path := range options.AllowPaths {
 		options.AllowPaths[i] = shareable(path)
 	}
-	request.Rules, request.Job = job.Options(options), request.Job.WithHostPaths(shareable)
+	request.Rules, request.Job = wire.MergeRules(job.Options(options), request.Rules), request.Job.WithHostPaths(shareable)
 	return request
 }
 

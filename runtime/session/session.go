@@ -10,7 +10,6 @@ package session
 import (
 	"context"
 	"errors"
-	"io"
 	"os"
 	"sync"
 
@@ -73,7 +72,19 @@ func Run(ctx context.Context, j job.Job, options sandbox.Options) (job.Result, e
 func (s *Session) ID() string { return s.folder.ID }
 
 // Run runs one step, once the earlier ones are done. With an error, the Result reports it.
+//
+// A Job with Background starts at once, as a process, and the Result comes when it runs. It has no use for the streams.
 func (s *Session) Run(ctx context.Context, j job.Job) (job.Result, error) {
+	return s.RunWith(ctx, j, Streams{Stdin: s.options.Stdin, Stdout: s.options.Stdout, Stderr: s.options.Stderr, Resize: s.options.Resize})
+}
+
+// RunWith is [Session.Run] with streams of its own, in place of the handle's.
+func (s *Session) RunWith(ctx context.Context, j job.Job, streams Streams) (job.Result, error) {
+	return s.run(ctx, wire.Request{Op: wire.Step, Job: j}, streams)
+}
+
+func (s *Session) run(ctx context.Context, request wire.Request, streams Streams) (job.Result, error) {
+	j := request.Job
 	if j.SessionID != "" && j.SessionID != s.ID() {
 		return refuse(j, s.options, job.Invalid("conflict", "session_id is %.40q, but the step is sent to session %s: leave it out", j.SessionID, s.ID()))
 	}
@@ -81,9 +92,10 @@ func (s *Session) Run(ctx context.Context, j job.Job) (job.Result, error) {
 	if err := j.Validate(); err != nil {
 		return refuse(j, s.options, err)
 	}
-	ctx, input, release := stdin.Guard(ctx, s.options.Stdin)
+	ctx, input, release := stdin.Guard(ctx, streams.Stdin)
 	defer release()
-	reply, err := s.call(ctx, wire.Request{Op: wire.Step, Job: j}, streams{input, s.options.Stdout, s.options.Stderr})
+	request.Job, streams.Stdin = j, input
+	reply, err := s.call(ctx, request, streams)
 	if failure := stdin.Failure(ctx); failure != nil && reply.Result != nil && reply.Result.Status == job.Cancelled {
 		refused := job.ErrorResult(j, failure)
 		r := reply.Result
@@ -101,13 +113,13 @@ func (s *Session) Changes(ctx context.Context, collect job.Collect) (job.Result,
 	if err := j.Validate(); err != nil {
 		return s.resultOf(j, wire.Reply{}, err)
 	}
-	reply, err := s.call(ctx, wire.Request{Op: wire.Changes, Job: j}, streams{})
+	reply, err := s.call(ctx, wire.Request{Op: wire.Changes, Job: j}, Streams{})
 	return s.resultOf(j, reply, err)
 }
 
 // Commit makes an image of the session's files, and returns its digest.
 func (s *Session) Commit(ctx context.Context, name string) (digest string, err error) {
-	reply, err := s.call(ctx, wire.Request{Op: wire.Commit, Target: name}, streams{})
+	reply, err := s.call(ctx, wire.Request{Op: wire.Commit, Target: name}, Streams{})
 	return reply.Digest, err
 }
 
@@ -120,7 +132,7 @@ type Logs struct {
 
 // Logs does not wait for a step that is running.
 func (s *Session) Logs(ctx context.Context) (Logs, error) {
-	reply, err := s.call(ctx, wire.Request{Op: wire.Logs}, streams{})
+	reply, err := s.call(ctx, wire.Request{Op: wire.Logs}, Streams{})
 	return Logs{Output: reply.Logs, Dropped: reply.Size}, err
 }
 
@@ -136,11 +148,6 @@ func (s *Session) Close() error {
 		return err
 	}
 	return nil
-}
-
-type streams struct {
-	stdin          io.Reader
-	stdout, stderr io.Writer
 }
 
 func (s *Session) resultOf(j job.Job, reply wire.Reply, err error) (job.Result, error) {

@@ -82,7 +82,7 @@ func admit(j job.Job, options job.Options, session *Session) (_ *Admitted, err e
 	if err == nil && options.RestrictPaths {
 		j, err = policy.CheckPaths(j, options.AllowPaths)
 	}
-	if err == nil && session != nil {
+	if j = withOpenEnd(j, options, rules); err == nil && session != nil {
 		j, err = session.inherit(j)
 	}
 	if err != nil {
@@ -105,9 +105,17 @@ func admit(j job.Job, options job.Options, session *Session) (_ *Admitted, err e
 	return a, nil
 }
 
+// withOpenEnd gives a job that runs in the background, or for someone at a terminal, all the time that the policy allows.
+func withOpenEnd(j job.Job, options job.Options, rules *policy.Policy) job.Job {
+	if j.Background || !j.TTY.IsZero() && options.Resize != nil {
+		j.Limits.Timeout = cmp.Or(j.Limits.Timeout, rules.LongestTimeout())
+	}
+	return j
+}
+
 // derive fills in what follows from the rest. Paths that were checked must have no links when they are opened.
 func (a *Admitted) derive(pathsChecked bool) {
-	if a.IsCell = a.SessionID != "" && a.Lang != nil && a.Lang.RunsAsCell(a.Code); a.Cell != nil {
+	if a.IsCell = a.SessionID != "" && a.Lang != nil && a.Lang.RunsAsCell(a.Code) && !a.Background && a.TTY.IsZero(); a.Cell != nil {
 		a.IsCell = *a.Cell
 	}
 	a.Forkable = isForkable(a.Job) && a.withinDefault()

@@ -12,6 +12,9 @@ import (
 	"github.com/hutch/hutch/seccomp"
 )
 
+// backgroundOutput is less than a step's, since the supervisor holds it for many processes at once.
+const backgroundOutput job.Size = 1 << 20
+
 // Session is what steps inherit.
 type Session struct {
 	// Job has its defaults filled in but for Collect, whose paths follow each step's own workdir.
@@ -21,6 +24,16 @@ type Session struct {
 
 // Admit checks a step.
 func (s Session) Admit(j job.Job, options job.Options) (*Admitted, error) {
+	if j.Background {
+		limits := s.Job.Limits
+		switch {
+		case j.Limits.CPUs > limits.CPUs || j.Limits.Pids > limits.Pids:
+			return nil, job.Invalid("session_fixed", "a process runs within its session's %v cpus and %d pids: ask for less, or create another session", limits.CPUs, limits.Pids)
+		case options.Out != "" || options.Patch != "":
+			return nil, job.Invalid("conflict", "a process lists no files, so it takes no --out or --patch: give them to \"hutch session changes\"")
+		}
+		j.Limits.Output, j.KeepStdin = cmp.Or(j.Limits.Output, min(limits.Output, backgroundOutput)), j.KeepStdin || !j.TTY.IsZero()
+	}
 	return admit(j, options, &s)
 }
 

@@ -29,6 +29,9 @@ type entry struct {
 	UID       int       `json:"uid"`
 	ID        any       `json:"id,omitempty"`
 	SessionID string    `json:"session_id,omitempty"`
+	// A process has two lines, and Running is set in the first.
+	ProcessID string `json:"process_id,omitempty"`
+	Running   bool   `json:"running,omitempty"`
 
 	Language      string      `json:"language,omitempty"`
 	CodeSHA256    string      `json:"code_sha256,omitempty"`
@@ -101,7 +104,7 @@ func write(path string, line []byte) error {
 
 func newEntry(j job.Job, r job.Result) entry {
 	e := entry{
-		Version: formatVersion, Time: time.Now().UTC(), UID: host.UID(), ID: j.ID, SessionID: j.SessionID,
+		Version: formatVersion, Time: time.Now().UTC(), UID: host.UID(), ID: j.ID, SessionID: j.SessionID, ProcessID: r.ProcessID, Running: r.Running,
 		Language: j.Language, Image: j.Image, User: j.User, Sudo: j.Sudo, Mounts: j.Mounts, AllowHosts: j.AllowHosts, Limits: j.Limits,
 		CodeSHA256: digest(j.Code), CommandSHA256: digest(j.Command...), SetupSHA256: digest(j.Setup...),
 		EnvNames:  slices.Sorted(maps.Keys(j.Env)),

@@ -59,7 +59,7 @@ type Report struct {
 
 // Run runs a cell. With an error, the Report still has what was printed.
 func (in *Interpreters) Run(ctx context.Context, c Cell) (report Report, err error) {
-	if err := cmp.Or(ctx.Err(), in.Sandbox.Processes.Prune()); err != nil {
+	if err := cmp.Or(in.Sandbox.Processes.AwaitResume(ctx), in.Sandbox.Processes.Prune()); err != nil {
 		return report, err
 	}
 	in.cells++
@@ -99,7 +99,7 @@ func (in *Interpreters) Run(ctx context.Context, c Cell) (report Report, err err
 // find starts an interpreter if there is none. What it prints meanwhile is the cell's.
 func (in *Interpreters) find(c Cell, files *files) (*interpreter, error) {
 	if found := in.running[c.Interpreter]; found != nil {
-		return found, nil
+		return found, found.Limit(in.Sandbox.Processes.Tighter(c.Start.Share))
 	}
 	conn, channel, err := Pipes()
 	if err != nil {

@@ -3,6 +3,7 @@ package cell
 import (
 	"bytes"
 	"cmp"
+	"context"
 	"fmt"
 	"os"
 	"slices"
@@ -43,6 +44,7 @@ func (in *Interpreters) stop(r *run) error {
 	if r.stopped == verdict.NotStopped && (r.HasExited() || r.err == nil) {
 		return nil
 	}
+	_ = in.Sandbox.Processes.AwaitResume(context.Background()) // A paused interpreter cannot answer.
 	hasState := r.hasState()
 	for round, toOthers := 0, unix.SIGINT; round < interruptRounds && hasState && !process.IsClosed(r.over); round, toOthers = round+1, unix.SIGKILL {
 		if _, err := in.signal(r, unix.SIGINT, toOthers); err != nil {

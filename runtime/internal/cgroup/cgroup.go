@@ -8,6 +8,7 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -35,8 +36,10 @@ type Memory struct {
 
 // Group is one cgroup below the [Host]'s base.
 type Group struct {
-	host   *Host
-	path   string
+	host *Host
+	path string
+	// mutex guards the limits that Update moves.
+	mutex  sync.Mutex
 	limits Limits
 }
 
@@ -55,16 +58,26 @@ func (g *Group) New(name string, limits Limits) (*Group, error) {
 }
 
 // Limits returns the group's own limits.
-func (g *Group) Limits() Limits { return g.limits }
+func (g *Group) Limits() Limits {
+	g.mutex.Lock()
+	defer g.mutex.Unlock()
+	return g.limits
+}
 
 // Update moves the CPU share and the limit on processes.
 func (g *Group) Update(cpus float64, pids int) error {
+	g.mutex.Lock()
+	defer g.mutex.Unlock()
 	limits := g.host.enforceable(Limits{Memory: g.limits.Memory, CPUs: cpus, Pids: pids})
 	if limits == g.limits {
 		return nil
 	}
-	if limits.Pids != 0 {
-		if err := g.write(pidsController, "pids.max", fmt.Sprint(limits.Pids)); err != nil {
+	if limits.Pids != g.limits.Pids {
+		most := "max"
+		if limits.Pids != 0 {
+			most = fmt.Sprint(limits.Pids)
+		}
+		if err := g.write(pidsController, "pids.max", most); err != nil {
 			return err
 		}
 	}
@@ -72,7 +85,7 @@ func (g *Group) Update(cpus float64, pids int) error {
 	if err := g.host.version.setCPUs(g, limits); err != nil {
 		return err
 	}
-	g.limits = limits
+	g.limits.CPUs = limits.CPUs
 	return nil
 }
 
@@ -116,7 +129,7 @@ func (g *Group) RefusedForks() int64 { return field(g.read(pidsController, "pids
 // ReachedPidsLimit tells a refusal by this group's limit from one by an ancestor's, on kernels that keep the peak.
 func (g *Group) ReachedPidsLimit() bool {
 	peak := g.read(pidsController, "pids.peak")
-	return peak == "" || number(peak) >= int64(g.limits.Pids)
+	return peak == "" || number(peak) >= int64(g.Limits().Pids)
 }
 
 // Processes returns the pids in the group itself, as the host numbers them.

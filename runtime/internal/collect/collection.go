@@ -20,7 +20,8 @@ type collection struct {
 	// scanner is nil without --clamd.
 	scanner *clamd.Client
 
-	view view
+	view    view
+	overlay changes.Overlay
 	// The list starts from listFrom, and a patch from before.
 	listFrom, after *changes.Snapshot
 	before          baseline
@@ -46,6 +47,9 @@ type item struct {
 
 func (t *Tracker) collect(ctx context.Context, r *Request, v view, listFrom *changes.Snapshot, patchFrom baseline, now *changes.Snapshot) (_ Changes, err error) {
 	c := &collection{Request: r, tracker: t, view: v, listFrom: listFrom, before: patchFrom, after: now, inlineRoom: int64(r.Collect.MaxInline)}
+	if c.overlay = t.overlay; patchFrom.overImage {
+		c.overlay.NewLowers = t.config.Restored
+	}
 	if r.Clamd != "" {
 		if c.scanner, err = clamd.New(r.Clamd); err != nil {
 			return Changes{}, err

@@ -35,7 +35,7 @@ type lister struct {
 
 func (c *collection) list(ctx context.Context) error {
 	l := lister{collection: c, pathRoom: longPathBytes, textByInode: map[uint64]bool{}}
-	err := c.tracker.overlay.Diff(ctx, c.listFrom, c.after, c.view.listed, func(change changes.Change) error { return l.add(ctx, change) })
+	err := c.overlay.Diff(ctx, c.listFrom, c.after, c.view.listed, func(change changes.Change) error { return l.add(ctx, change) })
 	c.warn(&l.unexamined, "not examined")
 	if omitted := c.result.Omitted; omitted > 0 {
 		remedy := fmt.Sprintf("raise collect.max_files (%d)", c.Collect.MaxFiles)

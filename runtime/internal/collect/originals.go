@@ -9,6 +9,8 @@ import (
 	"maps"
 	"os"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/hutch/hutch/internal/dirfd"
 	"github.com/hutch/hutch/rootfs/changes"
 	"github.com/hutch/hutch/runtime/internal/worktree"
@@ -44,19 +46,27 @@ func newOriginals(file *os.File) (*originals, error) {
 	return openOriginals(file, worktree.PathSet{})
 }
 
-// openOriginals takes over a file. A key of zeros is where an append was cut short.
+// openOriginals takes over a file.
 func openOriginals(file *os.File, tracked worktree.PathSet) (*originals, error) {
 	mark := make([]byte, len(originalsMark))
 	if _, err := file.ReadAt(mark, 0); err != nil || string(mark) != originalsMark {
 		return nil, errors.Join(errors.New("the copy of the earlier files is damaged, or from a newer hutch"), err, file.Close())
 	}
 	o := &originals{file: file, starts: map[contentKey]int64{}, end: int64(len(mark)), tracked: tracked}
+	if err := o.readKeys(); err != nil {
+		return nil, errors.Join(err, file.Close())
+	}
+	return o, nil
+}
+
+// readKeys reads on from the end that is known. A key of zeros is where an append was cut short.
+func (o *originals) readKeys() error {
 	for {
 		var key contentKey
-		if size, err := file.ReadAt(key[:], o.end); err != nil && !errors.Is(err, io.EOF) {
-			return nil, errors.Join(err, file.Close())
+		if size, err := o.file.ReadAt(key[:], o.end); err != nil && !errors.Is(err, io.EOF) {
+			return err
 		} else if size < len(key) || key.size() < 0 || key == (contentKey{}) {
-			return o, nil
+			return nil
 		}
 		o.starts[key] = o.end + int64(len(key))
 		o.end = o.starts[key] + key.size()
@@ -74,6 +84,14 @@ func (o *originals) close() error {
 // is left out, and fails a patch only if it changes. The first key is written last, after sync, so that a crash leaves
 // no key without its content.
 func (t *Tracker) keepOriginals(ctx context.Context, to *originals, now *changes.Snapshot, v view, limits job.Collect, sync func() error) error {
+	// A session's forks add to the same file.
+	if err := unix.Flock(int(to.file.Fd()), unix.LOCK_EX); err != nil {
+		return os.NewSyscallError("flock", err)
+	}
+	defer func() { _ = unix.Flock(int(to.file.Fd()), unix.LOCK_UN) }()
+	if err := to.readKeys(); err != nil {
+		return err
+	}
 	if err := to.file.Truncate(to.end); err != nil {
 		return err
 	}

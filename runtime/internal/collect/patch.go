@@ -29,7 +29,7 @@ func (c *collection) draftPatch(ctx context.Context, draft *os.File) (err error)
 	if c.before.originals != nil {
 		filter.trackedBefore = c.before.originals.tracked
 	}
-	err = c.tracker.overlay.Diff(ctx, c.before.snapshot, c.after, c.view.workdir, func(change changes.Change) error {
+	err = c.overlay.Diff(ctx, c.before.snapshot, c.after, c.view.workdir, func(change changes.Change) error {
 		wanted, err := filter.holds(change)
 		if wanted && err == nil {
 			err = p.add(ctx, change)

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"maps"
 	"os"
 	"path"
@@ -25,6 +26,18 @@ const (
 	setupTrackedFile   = "setup.tracked"
 )
 
+// ShareSetup gives another folder the baseline that MarkSetup saved in one, as it is now. Two of its files are only ever
+// replaced, and the third only grows, so hard links will do.
+func ShareSetup(from, to string) error {
+	for _, name := range []string{setupSnapshotFile, setupOriginalsFile, setupTrackedFile} {
+		err := os.Link(filepath.Join(from, name), filepath.Join(to, name))
+		if err != nil && (name != setupTrackedFile || !errors.Is(err, fs.ErrNotExist)) {
+			return err
+		}
+	}
+	return nil
+}
+
 // MarkSetup saves the baseline of a session: a record of every file, and the content of those under the working
 // directory, since a patch needs the lines that were there before.
 func (t *Tracker) MarkSetup(ctx context.Context, r Request) error {
@@ -42,7 +55,7 @@ func (t *Tracker) MarkSetup(ctx context.Context, r Request) error {
 		return err
 	}
 	defer kept.close()
-	return cmp.Or(file.Sync(), t.saveSetup(ctx, r, baseline{now, kept}, now, true))
+	return cmp.Or(file.Sync(), t.saveSetup(ctx, r, baseline{snapshot: now, originals: kept}, now, true))
 }
 
 // saveSetup adds the files of written to the originals, and then saves the baseline.
@@ -81,7 +94,7 @@ func (t *Tracker) loadSetup() error {
 	}
 	kept, err := openOriginals(file, tracked)
 	if err == nil {
-		t.setup = &baseline{snapshot, kept}
+		t.setup = &baseline{snapshot: snapshot, originals: kept, overImage: true}
 	}
 	return err
 }
@@ -93,7 +106,7 @@ func (t *Tracker) SinceSetup(ctx context.Context, r Request) (Changes, error) {
 	if r.WantsNothing() {
 		return Changes{}, nil
 	}
-	from, v := baseline{snapshot: &changes.Snapshot{}}, t.viewOf(&r)
+	from, v := baseline{snapshot: &changes.Snapshot{}, overImage: true}, t.viewOf(&r)
 	if r.Collect.Since != "start" {
 		if err := t.loadSetup(); err != nil {
 			return Changes{}, err
@@ -133,11 +146,9 @@ func (t *Tracker) rebaseAll(ctx context.Context, before *changes.Snapshot, scope
 		return err
 	}
 	if t.step.pending {
-		rebased, err := t.own(t.overlay.Rebase(t.step.base, before, after, t.step.scope))
-		if err != nil {
+		if err := t.leaveOutOfStep(ctx, before, after); err != nil {
 			return err
 		}
-		t.step.base = rebased
 	}
 	if setup == nil {
 		return nil
@@ -150,7 +161,7 @@ func (t *Tracker) rebaseAll(ctx context.Context, before *changes.Snapshot, scope
 		return err
 	}
 	bringsFolder := slices.ContainsFunc(scope.Roots, func(root string) bool { return t.config.Root.Is(root, unix.S_IFDIR) })
-	if err = t.saveSetup(ctx, *setup, baseline{rebased, t.setup.originals}, after, bringsFolder); err == nil {
+	if err = t.saveSetup(ctx, *setup, baseline{snapshot: rebased, originals: t.setup.originals}, after, bringsFolder); err == nil {
 		t.setup.snapshot = rebased
 	}
 	return err

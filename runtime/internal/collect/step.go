@@ -9,6 +9,7 @@ import (
 
 	"github.com/hutch/hutch/internal/dirfd"
 	"github.com/hutch/hutch/rootfs/changes"
+	"github.com/hutch/hutch/runtime/job"
 )
 
 // stepState is what the next step's changes are measured from. A step starts where the last one ended, so that what a
@@ -26,6 +27,7 @@ type stepState struct {
 	// patchBase is where a patch starts, and originals has its content.
 	patchBase *changes.Snapshot
 	originals *originals
+	limits    job.Collect
 }
 
 // ContinueStep is a MarkStep that walks nothing, so it alone may be called while things run. If that will not do, it
@@ -35,13 +37,26 @@ func (t *Tracker) ContinueStep(r Request) bool {
 		return false
 	}
 	t.step.view = t.viewOf(&r)
-	return reflect.DeepEqual(t.step.scope, t.step.view.scanned)
+	same := reflect.DeepEqual(t.step.scope, t.step.view.scanned)
+	t.step.pending = t.step.pending || same
+	return same
+}
+
+// Watch is for a process that runs beside the steps: what is written from now on is the next step's change.
+func (t *Tracker) Watch(ctx context.Context, r Request) (err error) {
+	defer t.closeUnused()
+	if t.step.base == nil {
+		err = t.rebaseStep(ctx, nil, t.viewOf(&r).scanned)
+	}
+	t.step.pending = t.step.base != nil
+	return err
 }
 
 // MarkStep records the baseline of the step that is about to run.
 func (t *Tracker) MarkStep(ctx context.Context, r Request) error {
 	defer t.closeUnused()
 	s := &t.step
+	defer func() { s.pending = s.base != nil }() // The step itself is about to write.
 	if s.view = t.viewOf(&r); r.Collect.Since == "start" {
 		return nil
 	}
@@ -74,9 +89,28 @@ func (t *Tracker) rebaseStep(ctx context.Context, before *changes.Snapshot, scop
 	return err
 }
 
+// leaveOutOfStep makes what hutch wrote between two snapshots no change, also for a step that is running.
+func (t *Tracker) leaveOutOfStep(ctx context.Context, before, after *changes.Snapshot) error {
+	s := &t.step
+	for _, base := range []**changes.Snapshot{&s.base, &s.patchBase} {
+		if *base == nil {
+			continue
+		}
+		rebased, err := t.own(t.overlay.Rebase(*base, before, after, s.scope))
+		if err != nil {
+			return err
+		}
+		*base = rebased
+	}
+	if s.patchBase == nil || s.originals == nil {
+		return nil
+	}
+	return t.keepOriginals(ctx, s.originals, after, s.view, s.limits, func() error { return nil })
+}
+
 func (t *Tracker) keepStepOriginals(ctx context.Context, r Request) (err error) {
 	s := &t.step
-	if s.originals == nil {
+	if s.limits = r.Collect; s.originals == nil {
 		file, err := dirfd.Scratch(t.config.Dir)
 		if err != nil {
 			return err
@@ -96,10 +130,10 @@ func (t *Tracker) keepStepOriginals(ctx context.Context, r Request) (err error) 
 func (t *Tracker) Collect(ctx context.Context, r Request) (Changes, error) {
 	defer t.closeUnused()
 	s := &t.step
-	listFrom, patchFrom := s.base, baseline{s.patchBase, s.originals}
+	listFrom, patchFrom := s.base, baseline{snapshot: s.patchBase, originals: s.originals}
 	if r.Collect.Since == "start" {
 		listFrom = &changes.Snapshot{}
-		patchFrom = baseline{snapshot: listFrom}
+		patchFrom = baseline{snapshot: listFrom, overImage: true}
 	}
 	now, err := t.scan(ctx, changes.ScanOptions{Scope: s.view.scanned, Final: !t.config.Persistent})
 	if err != nil {
@@ -130,7 +164,7 @@ func (t *Tracker) EndExempt(ctx context.Context) error {
 	s := &t.step
 	before := s.beforeExempt
 	if s.beforeExempt = nil; before == nil && (!t.config.Persistent || t.config.Idle()) {
-		s.base = nil
+		s.base, s.pending = nil, false
 		return nil
 	}
 	err := t.rebaseStep(ctx, before, s.scope)

@@ -24,9 +24,10 @@ const (
 type Config struct {
 	Root  inroot.Root
 	Upper *os.File
-	// Lowers are top first.
-	Lowers []*os.File
-	Home   string
+	// Lowers are top first. The first Restored of them are a checkpoint's, and so hold changes since the start.
+	Lowers   []*os.File
+	Restored int
+	Home     string
 	// Dir is the sandbox's own folder, on disk. MarkSetup saves its baseline there.
 	Dir string
 	// Persistent is for a sandbox that takes many steps. Idle then reports whether no process is left in it.
@@ -74,6 +75,8 @@ type Tracker struct {
 type baseline struct {
 	snapshot  *changes.Snapshot
 	originals *originals
+	// overImage is set for a snapshot that lies on the image alone.
+	overImage bool
 }
 
 // Open returns a Tracker. It does not touch the disk.

@@ -27,7 +27,7 @@ func resultOf(j job.Job, r runner.Report, failure error) (job.Result, error) {
 		Truncated: r.Stdout.Truncated || r.Stderr.Truncated || r.DisplaysCut != "",
 		Usage:     r.Usage, Isolation: r.Isolation, Warnings: r.Warnings,
 		Files: append([]job.File{}, r.Files...), FilesOmitted: r.FilesOmitted, Denied: append([]job.Denial{}, r.Denied...),
-		Results: r.Displays, Exception: r.Exception, StateLost: r.StateLost,
+		Results: r.Displays, Exception: r.Exception, StateLost: r.StateLost, ProcessID: r.ProcessID, Running: r.Running,
 	}
 	for _, display := range r.Displays {
 		if display.IsMainResult {

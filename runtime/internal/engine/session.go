@@ -5,14 +5,13 @@ import (
 	"context"
 	"errors"
 	"io"
-	"os"
+	"net"
 
 	"github.com/hutch/hutch/images"
 	"github.com/hutch/hutch/images/languages"
 	"github.com/hutch/hutch/rootfs/overlay"
 	"github.com/hutch/hutch/runtime/internal/admission"
 	"github.com/hutch/hutch/runtime/internal/audit"
-	"github.com/hutch/hutch/runtime/internal/collect"
 	"github.com/hutch/hutch/runtime/internal/guest"
 	"github.com/hutch/hutch/runtime/internal/inputs"
 	"github.com/hutch/hutch/runtime/internal/instance"
@@ -28,11 +27,15 @@ type Storage struct {
 	Resume bool
 	// ImageDigest, if set, stands for the Job's image, whose name may have moved on.
 	ImageDigest string
+	// Layers and Restore, as in an [instance.Spec], start it from a checkpoint. They go with Resume.
+	Layers  []string
+	Restore func(*overlay.Root) error
 	// Logs takes what processes print after their step has ended, from several goroutines.
 	Logs io.Writer
 }
 
-// Session is a sandbox that takes many steps. Its methods must be called one at a time, but for Gone.
+// Session is a sandbox that takes many steps. Step is called one at a time, and Close alone. The rest may be
+// called beside them.
 type Session struct {
 	defaults admission.Session
 	runner   *runner.Runner
@@ -73,14 +76,16 @@ func (s *Session) open(ctx context.Context, a *admission.Admitted, storage Stora
 	}
 	spec := a.Sandbox
 	spec.SharedLimits, spec.Dir, spec.Image, spec.NoSymlinks = true, storage.Dir, cmp.Or(storage.ImageDigest, spec.Image), spec.NoSymlinks || storage.Resume
+	spec.Layers, spec.Restore = storage.Layers, storage.Restore
 	if s.sandbox, err = instance.Open(spec, languages.Drivers()); err != nil {
 		return report, err
 	}
 	s.runner = runner.New(s.sandbox, runner.Config{Persistent: true, Workdir: a.Workdir, Env: a.Env, Logs: storage.Logs})
 	if storage.Resume {
 		_ = inputs.ClearStaging(s.sandbox.Files()) // The next put clears it too.
+		s.runner.ClearBackground()
 	}
-	if report, err = s.runner.Prepare(ctx, a); err != nil || !report.OK() || storage.Dir == "" || storage.Resume {
+	if report, err = s.runner.Prepare(ctx, a); err != nil || !report.OK() || storage.Dir == "" || storage.Resume && storage.Restore == nil {
 		return report, err
 	}
 	// These make it fit to be resumed.
@@ -88,7 +93,7 @@ func (s *Session) open(ctx context.Context, a *admission.Admitted, storage Stora
 	if err == nil {
 		err = store.Pin(s.sandbox.Base.Image, storage.Dir)
 	}
-	if err == nil {
+	if err == nil && !storage.Resume {
 		err = s.runner.Files.MarkSetup(ctx, s.runner.Files.Request(a, nil))
 	}
 	return report, err
@@ -128,57 +133,12 @@ func (s steps) Open(a *admission.Admitted, _ *overlay.Root) (*runner.Runner, err
 
 func (steps) Release(*runner.Runner) error { return nil }
 
-// Changes lists every change since the setup.
-func (s *Session) Changes(ctx context.Context, c job.Collect, options job.Options) (job.Result, error) {
-	var changes collect.Changes
-	a, err := s.defaults.Admit(job.Job{Collect: c}, options)
-	if err == nil {
-		changes, err = s.runner.Files.SinceSetup(ctx, s.runner.Files.Request(a, nil))
-	}
-	result, _ := resultOf(job.Job{}, runner.Report{}.With(runner.Ending{}, changes), err) // A cancellation is an error here.
-	return result, err
-}
+// SetPaused freezes every process and clock, or lets them go on.
+func (s *Session) SetPaused(paused bool) error { return s.sandbox.Processes.SetPaused(paused) }
 
-// Put writes files as a Job's inputs are written. Unless asChange is set, Changes then compares with them.
-func (s *Session) Put(ctx context.Context, files []job.Input, asChange bool, options job.Options) (warnings []string, err error) {
-	a, err := s.defaults.Admit(job.Job{Files: files}, options)
-	if err = cmp.Or(err, s.sandbox.Root.Intact()); err != nil {
-		return nil, err
-	}
-	var setup *collect.Request
-	if !asChange {
-		setup = new(s.runner.Files.Request(a, nil))
-	}
-	warnings, err = s.runner.Files.Put(ctx, a, setup)
-	return warnings, cmp.Or(s.sandbox.Root.Sync(), err)
-}
-
-// Frozen calls use with the sandbox's root, which is hostile, while nothing runs there.
-func (s *Session) Frozen(use func(root *os.File) error) error {
-	return s.sandbox.Processes.Frozen(func() error {
-		if err := s.sandbox.Root.Sync(); err != nil {
-			return err
-		}
-		return use(s.sandbox.Root.Dir)
-	})
-}
-
-// Salvage is Frozen, but calls use even on files that cannot be trusted. Its error then says so.
-func (s *Session) Salvage(use func(root *os.File) error) error {
-	return s.sandbox.Processes.Frozen(func() error { return cmp.Or(s.sandbox.Root.Sync(), use(s.sandbox.Root.Dir)) })
-}
-
-// Commit makes an image of the sandbox's files, and returns its digest.
-func (s *Session) Commit(ctx context.Context, name string) (digest string, err error) {
-	store, err := images.Open(s.sandbox.Spec.Home)
-	if err != nil {
-		return "", err
-	}
-	err = s.Frozen(func(*os.File) (err error) {
-		digest, err = store.Commit(ctx, name, s.sandbox.Base.Image, s.sandbox.Root.Upper, s.sandbox.Root.Dir)
-		return err
-	})
-	return digest, err
+// Dial connects to a port of the sandbox's loopback.
+func (s *Session) Dial(ctx context.Context, port int) (net.Conn, error) {
+	return s.sandbox.Dial(ctx, port)
 }
 
 // Recoverable reports whether the host had no room for the files and now has, so that the Session should be resumed.

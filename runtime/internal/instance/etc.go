@@ -24,6 +24,9 @@ const (
 	UserHome = "/home/user"
 )
 
+// LoginPathVariable, if it is set, becomes the PATH of a login shell.
+const LoginPathVariable = "HUTCH_LOGIN_PATH"
+
 const (
 	hostsFile = "/etc/hosts"
 	hosts     = "127.0.0.1\tlocalhost " + container.Hostname + "\n::1\tlocalhost ip6-localhost ip6-loopback\n"
@@ -91,6 +94,8 @@ func userFiles(root inroot.Root, imageDigest string, userLast bool) map[string]s
 		git = "[safe]\n\tdirectory = *\n[user]\n\tname = user\n\temail = user@" + container.Hostname + ".invalid\n"
 		// A server that is given "localhost" must choose the address that its clients will.
 		preferIPv4 = "precedence ::ffff:0:0/96 100\n"
+		// /etc/profile sets a PATH without the image's own folders.
+		restorePath = "PATH=${" + LoginPathVariable + ":-$PATH}\n"
 	)
 	shell := "/bin/sh"
 	if root.Exists("/bin/bash") {
@@ -105,11 +110,12 @@ func userFiles(root inroot.Root, imageDigest string, userLast bool) map[string]s
 	}
 	return map[string]string{
 		// An "x" for the user's password would send su to the shadow file, which has no such entry.
-		"/etc/passwd":     accounts("/etc/passwd", "root:x:0:0:root:/root:"+shell, "user:*:1000:1000:user:"+UserHome+":"+shell),
-		"/etc/group":      accounts("/etc/group", "root:x:0:", "user:x:1000:"),
-		"/etc/gitconfig":  git + strings.TrimPrefix(own("/etc/gitconfig"), git),
-		"/etc/gai.conf":   preferIPv4,
-		"/etc/machine-id": fmt.Sprintf("%.16x\n", sha256.Sum256([]byte(imageDigest))),
+		"/etc/passwd":                accounts("/etc/passwd", "root:x:0:0:root:/root:"+shell, "user:*:1000:1000:user:"+UserHome+":"+shell),
+		"/etc/group":                 accounts("/etc/group", "root:x:0:", "user:x:1000:"),
+		"/etc/gitconfig":             git + strings.TrimPrefix(own("/etc/gitconfig"), git),
+		"/etc/gai.conf":              preferIPv4,
+		"/etc/profile.d/00-hutch.sh": restorePath,
+		"/etc/machine-id":            fmt.Sprintf("%.16x\n", sha256.Sum256([]byte(imageDigest))),
 	}
 }
 

@@ -45,6 +45,10 @@ type Spec struct {
 	SharedLimits bool
 	// Dir, if set, holds the files, so that they outlive the sandbox.
 	Dir string
+	// Layers lie between the image and the upper dir, top first. Their owners are shifted as the upper's are.
+	Layers []string
+	// Restore, if set, is the first to see the mounted root.
+	Restore func(*overlay.Root) error
 }
 
 // DiskInMemory reports whether the files are few enough, and brief enough, to be held in memory.
@@ -97,10 +101,17 @@ func Open(spec Spec, shared ...fs.FS) (_ *Instance, err error) {
 	}
 	i.undo.Add(i.Base.Close)
 	defer i.undo.RunOnError(&err)
+	if err := i.Base.stage.AddLayers(spec.Layers); err != nil {
+		return nil, err
+	}
 	if err := i.mountRoot(spec, nil); err != nil {
 		return nil, err
 	}
-	i.Base.undo.Add(i.Root.Close)
+	if i.Base.undo.Add(i.Root.Close); spec.Restore != nil {
+		if err := spec.Restore(i.Root); err != nil {
+			return nil, err
+		}
+	}
 	mounts, err := i.Base.showMachine(spec.Shape().machine, false)
 	if err != nil {
 		return nil, err

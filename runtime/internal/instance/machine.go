@@ -44,8 +44,9 @@ func (b *Base) showMachine(wanted machine.Machine, inPlace bool) ([]guest.Action
 	return b.machineMounts, failure
 }
 
-// SetLimits moves the shared limits that need not be fixed, in a sandbox that is no clone.
+// SetLimits makes room for a step under the shared limits that need not be fixed, in a sandbox that is no clone. They
+// never fall below the Spec's, on which other processes count.
 func (i *Instance) SetLimits(cpus float64, pids int) error {
 	_, err := i.Base.showMachine(machine.For(cpus, i.Spec.Limits.Memory), true)
-	return errors.Join(err, i.Processes.shared.Update(cpus, pids))
+	return errors.Join(err, i.Processes.shared.Update(max(cpus, i.Spec.Limits.CPUs), max(pids, i.Spec.Limits.Pids)))
 }

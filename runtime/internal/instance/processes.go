@@ -22,16 +22,24 @@ type Processes struct {
 	mutex sync.Mutex
 	// held is true for a tree that has an owner. The others are let go once they are empty.
 	held map[*process.Process]bool
+	// private has the held trees whose denials are their owners' to take.
+	private map[*process.Process]bool
 	// denied is what was refused to the trees that were let go.
 	denied []job.Denial
-	// starting counts the calls of Start that are under way, and holders those of Frozen. Each waits for the other.
+	// starting counts the calls of Start that are under way, and holders those who keep the sandbox frozen. Each waits
+	// for the other.
 	starting, holders int
 	changed           sync.Cond
-	frozen, began     bool
+	began, closed     bool
+	downtime          process.Downtime
+
+	// pausing guards resumed, which is nil unless the sandbox is paused.
+	pausing sync.Mutex
+	resumed chan struct{}
 }
 
 func newProcesses(sandbox *Instance) (_ *Processes, err error) {
-	p := &Processes{sandbox: sandbox, held: map[*process.Process]bool{}}
+	p := &Processes{sandbox: sandbox, held: map[*process.Process]bool{}, private: map[*process.Process]bool{}}
 	if p.changed.L = &p.mutex; sandbox.Spec.SharedLimits {
 		if p.shared, err = sandbox.Base.NewGroup("steps", sandbox.Spec.Limits); err != nil {
 			return nil, err
@@ -49,28 +57,13 @@ func (p *Processes) Start(spec process.Spec, limits *cgroup.Limits) (started *pr
 		if err == nil {
 			p.mutex.Lock()
 			defer p.mutex.Unlock()
-			p.held[started], p.began = true, true
+			if p.held[started], p.began = true, true; spec.OwnsDenials {
+				p.private[started] = true
+			}
 		}
 		return err
 	})
 	return started, err
-}
-
-// whileThawed keeps the sandbox from being frozen during start.
-func (p *Processes) whileThawed(start func() error) error {
-	p.mutex.Lock()
-	for p.holders > 0 {
-		p.changed.Wait()
-	}
-	p.starting++
-	p.mutex.Unlock()
-	defer func() {
-		p.mutex.Lock()
-		defer p.mutex.Unlock()
-		p.starting--
-		p.changed.Broadcast()
-	}()
-	return start()
 }
 
 // trees waits for those that are starting, since a program runs before its Start has returned.
@@ -89,9 +82,9 @@ func (i *Instance) launch(command guest.Command, _ *cgroup.Group) (*guest.Proces
 
 func (p *Processes) start(spec process.Spec, limits *cgroup.Limits) (_ *process.Process, err error) {
 	sandbox := p.sandbox
-	place := process.Place{DiskSize: sandbox.Spec.Disk, DiskRoom: sandbox.Root.Room}
+	place := process.Place{DiskSize: sandbox.Spec.Disk, DiskRoom: sandbox.Root.Room, Downtime: &p.downtime}
 	if limits == nil && p.shared != nil {
-		place.Group, err = p.shared.New(sandbox.Base.newName("process"), cgroup.Limits{})
+		place.Group, err = p.shared.New(sandbox.Base.newName("process"), p.Tighter(spec.Share))
 		place.Limiter = p.shared
 	} else {
 		place.Group, err = sandbox.Base.NewGroup("process", *cmp.Or(limits, &sandbox.Spec.Limits))
@@ -106,11 +99,22 @@ func (p *Processes) start(spec process.Spec, limits *cgroup.Limits) (_ *process.
 	return process.Start(spec, place)
 }
 
+// Tighter returns those of a tree's limits that are below the sandbox's. The others need no keeping.
+func (p *Processes) Tighter(share cgroup.Limits) (own cgroup.Limits) {
+	if share.CPUs < p.sandbox.Spec.Limits.CPUs {
+		own.CPUs = share.CPUs
+	}
+	if share.Pids < p.sandbox.Spec.Limits.Pids {
+		own.Pids = share.Pids
+	}
+	return own
+}
+
 // Release gives up a tree. What is left of it lives on until it ends, or the sandbox does.
 func (p *Processes) Release(tree *process.Process) {
 	p.mutex.Lock()
 	defer p.mutex.Unlock()
-	if p.held[tree] {
+	if delete(p.private, tree); p.held[tree] {
 		p.held[tree] = false
 	}
 }
@@ -120,7 +124,7 @@ func (p *Processes) Prune() (err error) {
 	p.mutex.Lock()
 	defer p.mutex.Unlock()
 	// Without shared limits there is only the compiler's, and it can go with the sandbox, when no job waits for that.
-	if p.shared == nil || p.frozen {
+	if p.shared == nil || p.holders > 0 {
 		return nil
 	}
 	for tree, held := range p.held {
@@ -139,44 +143,11 @@ func (p *Processes) takeDenials() []job.Denial {
 	denials := p.denied
 	p.denied = nil
 	for tree := range p.held {
-		denials = append(denials, tree.TakeDenials()...)
+		if !p.private[tree] {
+			denials = append(denials, tree.TakeDenials()...)
+		}
 	}
 	return denials
-}
-
-// Frozen calls use while nothing runs under the shared limits. Only then is the upper dir consistent.
-func (p *Processes) Frozen(use func() error) error {
-	if err := p.freeze(); err != nil {
-		return err
-	}
-	return errors.Join(use(), p.thaw())
-}
-
-func (p *Processes) freeze() error {
-	p.mutex.Lock()
-	defer p.mutex.Unlock()
-	for p.starting > 0 {
-		p.changed.Wait()
-	}
-	if !p.frozen && p.shared != nil && len(p.held) > 0 {
-		if err := p.shared.Freeze(); err != nil {
-			return err
-		}
-		p.frozen = true
-	}
-	p.holders++
-	return nil
-}
-
-func (p *Processes) thaw() error {
-	p.mutex.Lock()
-	defer p.mutex.Unlock()
-	p.changed.Broadcast()
-	if p.holders--; p.holders > 0 || !p.frozen {
-		return nil
-	}
-	p.frozen = false
-	return p.shared.Thaw()
 }
 
 // Idle reports whether nothing is left running under the shared limits.
@@ -217,6 +188,8 @@ func (p *Processes) Close() (err error) {
 	}
 	p.mutex.Lock()
 	defer p.mutex.Unlock()
+	p.closed = true
+	p.changed.Broadcast()
 	for tree := range p.held {
 		err = errors.Join(err, tree.Close())
 	}

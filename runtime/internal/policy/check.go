@@ -92,6 +92,22 @@ func (p *Policy) checkSudo(wanted bool) error {
 	return nil
 }
 
+// LongestTimeout returns the ceiling on a job's wall time.
+func (p *Policy) LongestTimeout() job.Duration {
+	if p == nil {
+		return job.Forever
+	}
+	return cmp.Or(p.Limits.Timeout, job.Forever)
+}
+
+// CheckForward refuses connections to a session's ports, if the policy does.
+func (p *Policy) CheckForward() error {
+	if p != nil && p.Forward != nil && !*p.Forward {
+		return refuse("the operator's policy does not allow forwarding a port: call the server from a step instead")
+	}
+	return nil
+}
+
 // CheckTTL refuses a lifetime of a session that is above the ceiling.
 func (p *Policy) CheckTTL(ttl job.Duration) error {
 	if p == nil {

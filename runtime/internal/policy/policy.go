@@ -42,6 +42,8 @@ type Policy struct {
 	Workspaces []string `json:"workspaces"`
 	// Sudo is nil to allow it wherever root is allowed.
 	Sudo *bool `json:"sudo"`
+	// Forward is nil to let the host connect to a session's ports.
+	Forward *bool `json:"forward"`
 	// Paths may be read. WritablePaths may also be mounted writable; when only Paths is given, none may.
 	Paths         []string `json:"paths"`
 	WritablePaths []string `json:"writable_paths"`

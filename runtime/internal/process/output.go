@@ -109,8 +109,7 @@ func (o *output) pump(buffer []byte) bool {
 	}
 	_ = raw.Control(func(fd uintptr) {
 		// Only what is in the pipe now is this span's: a process that lives on may never stop printing.
-		waiting, _ := unix.IoctlGetInt(int(fd), unix.TIOCINQ)
-		for waiting > 0 {
+		for waiting := unread(int(fd)); waiting > 0; {
 			// This does not wait, since the job can open the pipe too and take those bytes first.
 			size, _ := unix.Read(int(fd), buffer[:min(waiting, len(buffer))])
 			if size <= 0 {

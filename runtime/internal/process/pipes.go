@@ -28,11 +28,12 @@ type Pipes struct {
 	// Inside are the process's ends, which the caller closes once it has started.
 	Inside []*os.File
 	stdin  *os.File
+	closed chan struct{}
 }
 
 // NewPipes starts to feed and drain them.
 func NewPipes(streams Streams) (*Pipes, error) {
-	p, count := &Pipes{}, 3
+	p, count := &Pipes{closed: make(chan struct{})}, 3
 	if streams.Merge {
 		count = 2
 	}
@@ -109,7 +110,10 @@ func newPipe(outward bool) (ours, theirs *os.File, err error) {
 }
 
 // Close ends the input. The outputs close themselves when no writer is left.
-func (p *Pipes) Close() { _ = p.stdin.Close() }
+func (p *Pipes) Close() {
+	close(p.closed)
+	_ = p.stdin.Close()
+}
 
 // Feed copies input, which may be nil, to a pipe and closes that. The program need not read it. After a failed read the
 // pipe stays open, so that the program is stopped before it sees an end.

@@ -39,6 +39,10 @@ type Spec struct {
 	Filter       *seccomp.Filter
 	KillOnDenial bool
 	Launcher     Launcher
+	// Share bounds the tree's own processors and processes, where the sandbox's trees have their limits in common.
+	Share cgroup.Limits
+	// OwnsDenials keeps its denials out of the sandbox's, until it is released.
+	OwnsDenials bool
 }
 
 // Place is where in a sandbox a process runs.
@@ -47,6 +51,7 @@ type Place struct {
 	Group, Limiter *cgroup.Group
 	DiskSize       int64
 	DiskRoom       func() int64
+	Downtime       *Downtime
 }
 
 // Process is a first process, with the cgroup that holds it and all that it starts.
@@ -164,6 +169,17 @@ func (p *Process) Empty() bool { return p.place.Group.Empty() }
 
 // PIDs lists the tree's processes, by their ids on the host.
 func (p *Process) PIDs() []int { return p.place.Group.Processes() }
+
+// Freeze returns once all of the tree has stopped.
+func (p *Process) Freeze() error { return p.place.Group.Freeze() }
+
+// Thaw lets it go on.
+func (p *Process) Thaw() error { return p.place.Group.Thaw() }
+
+// Limit moves the tree's own limits on processors and processes. Zero is none.
+func (p *Process) Limit(share cgroup.Limits) error {
+	return p.place.Group.Update(share.CPUs, share.Pids)
+}
 
 // Kill ends the tree. The process's Exit then holds.
 func (p *Process) Kill() error {

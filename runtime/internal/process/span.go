@@ -58,40 +58,56 @@ func (p *Process) Begin(clock Clock) *Span {
 	if p.place.Limiter != p.place.Group {
 		s.throttled, s.refusedForks = p.place.Limiter.Usage().Throttled, p.place.refusals()
 	}
-	s.began = time.Now()
+	s.began, _ = p.place.Downtime.now()
 	return s
 }
 
 // Restart sets the clock anew.
 func (s *Span) Restart(clock Clock) {
-	s.clock, s.began, s.before.CPU = clock, time.Now(), s.process.place.Group.Usage().CPU
+	s.clock, s.before.CPU = clock, s.process.place.Group.Usage().CPU
+	s.began, _ = s.process.place.Downtime.now()
 }
 
 // Await returns when done is closed, or with the reason to stop. It kills nothing.
 func (s *Span) Await(ctx context.Context, done <-chan struct{}) verdict.Stop {
-	disk := watchDisk(s.process.place.DiskRoom, s.process.place.DiskSize)
 	s.stop = s.watch(ctx, done)
-	s.took, s.diskFull = time.Since(s.began), disk.stop() || s.diskFull
+	s.took = s.elapsed()
 	if !s.process.HasExited() {
 		s.peak = max(s.peak, peakResidentOf(s.process.PID))
 	}
 	return s.stop
 }
 
+func (s *Span) elapsed() time.Duration {
+	now, _ := s.process.place.Downtime.now()
+	return now.Sub(s.began)
+}
+
 func (s *Span) watch(ctx context.Context, done <-chan struct{}) verdict.Stop {
+	place := s.process.place
+	disk := watchDisk(place.DiskRoom, place.DiskSize)
+	defer func() { s.diskFull = disk.stop() || s.diskFull }()
 	wallTime, cpuTime := time.Duration(s.clock.Wall), time.Duration(s.clock.CPU)
 	var used time.Duration
 	for {
-		pause := min(CheckInterval, wallTime-time.Since(s.began), max(time.Duration(float64(cpuTime-used)/(s.clock.CPUs+1)), time.Millisecond))
+		var check <-chan time.Time
+		_, thawed := place.Downtime.now()
+		if thawed == nil {
+			check = time.After(min(CheckInterval, wallTime-s.elapsed(), max(time.Duration(float64(cpuTime-used)/(s.clock.CPUs+1)), time.Millisecond)))
+		} else {
+			s.diskFull = disk.stop() || s.diskFull // A paused sandbox wakes nothing on the host.
+		}
 		select {
 		case <-done:
 			return verdict.NotStopped
 		case <-ctx.Done():
 			return verdict.CancelStop
-		case <-time.After(pause):
+		case <-check:
+		case <-thawed:
+			disk = watchDisk(place.DiskRoom, place.DiskSize)
 		}
 		s.sampleMemory()
-		usage := s.process.place.Group.Usage()
+		usage := place.Group.Usage()
 		switch used = usage.CPU - s.before.CPU; {
 		case IsClosed(done):
 			return verdict.NotStopped
@@ -99,7 +115,7 @@ func (s *Span) watch(ctx context.Context, done <-chan struct{}) verdict.Stop {
 			return verdict.MemoryStop
 		case used >= cpuTime:
 			return verdict.CPUTimeStop
-		case time.Since(s.began) >= wallTime:
+		case s.elapsed() >= wallTime:
 			return verdict.WallTimeStop
 		}
 	}
@@ -110,7 +126,7 @@ func (s *Span) Snapshot(failed bool) verdict.Snapshot {
 	p, group, limiter := s.process, s.process.place.Group, s.process.place.Limiter
 	usage := group.Usage()
 	if limiter != group {
-		usage.Throttled = limiter.Usage().Throttled - s.throttled
+		usage.Throttled += limiter.Usage().Throttled - s.throttled - s.before.Throttled
 	}
 	s.sampleMemory()
 	cpu := usage.CPU - s.before.CPU
@@ -129,6 +145,9 @@ func (s *Span) Snapshot(failed bool) verdict.Snapshot {
 	}
 	if failed || snapshot.Status != 0 || s.stop != verdict.NotStopped || snapshot.Memory.Killed || snapshot.OutOfCPUTime {
 		refused := p.place.refusals() > s.refusedForks
+		if group.Limits().Pids != 0 && group.ReachedPidsLimit() {
+			limiter = group
+		}
 		snapshot.Pids = verdict.Pids{Limit: limiter.Limits().Pids, Refused: refused, AtLimit: refused && limiter.ReachedPidsLimit()}
 		snapshot.Disk.Room, snapshot.Memory.Freed = p.place.DiskRoom(), group.FreedMemory()
 	}

@@ -14,7 +14,7 @@ import (
 
 // runCell runs the job's code in its language's interpreter, which starts with the sandbox's own folder and variables.
 func (r *Runner) runCell(ctx context.Context, a *admission.Admitted, streams process.Streams, denied []job.Denial) (Ending, error) {
-	planned, err := plan(r.Sandbox, a, a.Workdir)
+	planned, err := plan(r.Sandbox, a, a.Workdir, buildDir)
 	if err != nil {
 		return Ending{}, err
 	}

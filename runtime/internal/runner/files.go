@@ -4,38 +4,54 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"sync"
+	"sync/atomic"
 
 	"github.com/hutch/hutch/runtime/internal/admission"
 	"github.com/hutch/hutch/runtime/internal/collect"
 	"github.com/hutch/hutch/runtime/internal/instance"
 )
 
-// Files writes a sandbox's inputs and follows its changes, each while nothing runs.
+// Files writes a sandbox's inputs and follows its changes, each while nothing runs. Only one step may use it at a time,
+// but anything else may beside that.
 type Files struct {
 	sandbox    *instance.Instance
-	tracker    *collect.Tracker
 	persistent bool
+	// watchers counts the background jobs, from before their start.
+	watchers atomic.Int64
+
+	mutex   sync.Mutex
+	tracker *collect.Tracker
 }
 
-func newFiles(sandbox *instance.Instance, persistent bool) Files {
-	tracker := collect.Open(collect.Config{
-		Root: sandbox.Files(), Upper: sandbox.Root.Upper, Lowers: sandbox.Root.Lowers(), Sync: sandbox.Root.Sync,
-		Home: sandbox.Spec.Home, Dir: cmp.Or(sandbox.Spec.Dir, sandbox.Base.Dir()), Persistent: persistent, Idle: sandbox.Processes.Idle,
+func newFiles(sandbox *instance.Instance, persistent bool) *Files {
+	f := &Files{sandbox: sandbox, persistent: persistent}
+	f.tracker = collect.Open(collect.Config{
+		Root: sandbox.Files(), Upper: sandbox.Root.Upper, Lowers: sandbox.Root.Lowers(), Restored: len(sandbox.Spec.Layers), Sync: sandbox.Root.Sync,
+		Home: sandbox.Spec.Home, Dir: cmp.Or(sandbox.Spec.Dir, sandbox.Base.Dir()), Persistent: persistent,
+		Idle: func() bool { return f.watchers.Load() == 0 && sandbox.Processes.Idle() },
 	})
-	sandbox.OnClose(tracker.Close)
-	return Files{sandbox, tracker, persistent}
+	sandbox.OnClose(f.tracker.Close)
+	return f
+}
+
+// Frozen calls use while neither a process nor hutch writes to the files.
+func (f *Files) Frozen(use func() error) error {
+	f.mutex.Lock()
+	defer f.mutex.Unlock()
+	return f.sandbox.Processes.Frozen(use)
 }
 
 // Request says which changes a job wants. What hutch has written, and these paths, are none.
-func (f Files) Request(a *admission.Admitted, written []string) collect.Request {
+func (f *Files) Request(a *admission.Admitted, written []string) collect.Request {
 	return collect.Request{
-		Collect: a.Collect, Workdir: a.Workdir, Hide: slices.Concat(f.sandbox.Written, written, []string{buildDir}),
+		Collect: a.Collect, Workdir: a.Workdir, Hide: slices.Concat(f.sandbox.Written, written, []string{buildDir, backgroundDir}),
 		Clamd: a.Options.Clamd, Out: a.Options.Out, Patch: a.Options.Patch,
 	}
 }
 
 // Put writes a job's inputs. With a setup, SinceSetup compares with them from then on.
-func (f Files) Put(ctx context.Context, a *admission.Admitted, setup *collect.Request) (warnings []string, err error) {
+func (f *Files) Put(ctx context.Context, a *admission.Admitted, setup *collect.Request) (warnings []string, err error) {
 	if len(a.Files) == 0 {
 		return nil, nil
 	}
@@ -45,25 +61,26 @@ func (f Files) Put(ctx context.Context, a *admission.Admitted, setup *collect.Re
 	}
 	writer := f.sandbox.Writer(account)
 	writer.Atomic, writer.Workdir, writer.Workspace, writer.NoSymlinks = a.IsStep, a.Workdir, a.Collect.Workspace, a.Sandbox.NoSymlinks
-	err = f.write(ctx, writer.Destinations(a.Files), setup, func() (err error) {
+	err = f.Write(ctx, writer.Destinations(a.Files), setup, func() (err error) {
 		warnings, err = writer.Write(ctx, a.Files)
 		return err
 	})
 	return warnings, err
 }
 
-func (f Files) write(ctx context.Context, paths []string, setup *collect.Request, write func() error) error {
-	return f.sandbox.Processes.Frozen(func() error { return f.tracker.Put(ctx, paths, setup, write) })
+// Write has write change what is at some absolute paths, which is then no step's change.
+func (f *Files) Write(ctx context.Context, paths []string, setup *collect.Request, write func() error) error {
+	return f.Frozen(func() error { return f.tracker.Put(ctx, paths, setup, write) })
 }
 
 // MarkSetup saves the baseline of SinceSetup.
-func (f Files) MarkSetup(ctx context.Context, request collect.Request) error {
-	return f.sandbox.Processes.Frozen(func() error { return cmp.Or(f.sandbox.Root.Sync(), f.tracker.MarkSetup(ctx, request)) })
+func (f *Files) MarkSetup(ctx context.Context, request collect.Request) error {
+	return f.Frozen(func() error { return cmp.Or(f.sandbox.Root.Sync(), f.tracker.MarkSetup(ctx, request)) })
 }
 
 // SinceSetup lists every change since then.
-func (f Files) SinceSetup(ctx context.Context, request collect.Request) (changes collect.Changes, err error) {
-	err = f.sandbox.Processes.Frozen(func() (err error) {
+func (f *Files) SinceSetup(ctx context.Context, request collect.Request) (changes collect.Changes, err error) {
+	err = f.Frozen(func() (err error) {
 		changes, err = f.tracker.SinceSetup(ctx, request)
 		return err
 	})
@@ -71,8 +88,8 @@ func (f Files) SinceSetup(ctx context.Context, request collect.Request) (changes
 }
 
 // exempt calls run, during which nothing that is written is a change.
-func (f Files) exempt(ctx context.Context, run func() (Ending, error)) (Ending, error) {
-	frozen := f.sandbox.Processes.Frozen
+func (f *Files) exempt(ctx context.Context, run func() (Ending, error)) (Ending, error) {
+	frozen := f.Frozen
 	if err := frozen(func() error { return f.tracker.BeginExempt(ctx) }); err != nil {
 		return Ending{}, err
 	}
@@ -81,15 +98,15 @@ func (f Files) exempt(ctx context.Context, run func() (Ending, error)) (Ending, 
 }
 
 // track calls run, and lists the files that changed meanwhile.
-func (f Files) track(ctx context.Context, request collect.Request, run func() (Ending, error)) (ending Ending, changes collect.Changes, err error) {
-	switch frozen := f.sandbox.Processes.Frozen; {
+func (f *Files) track(ctx context.Context, request collect.Request, run func() (Ending, error)) (ending Ending, changes collect.Changes, err error) {
+	switch frozen := f.Frozen; {
 	case request.WantsNothing() && f.persistent:
 		ending, err = f.exempt(ctx, run)
 		return ending, changes, cmp.Or(err, f.sandbox.Root.Sync())
 	case request.WantsNothing():
 		ending, err = run()
 		return ending, changes, err
-	case !f.tracker.ContinueStep(request): // A freeze costs more than a trivial cell does.
+	case !f.continueStep(request): // A freeze costs more than a trivial cell does.
 		err = frozen(func() error { return f.tracker.MarkStep(ctx, request) })
 	}
 	if err == nil {
@@ -97,7 +114,7 @@ func (f Files) track(ctx context.Context, request collect.Request, run func() (E
 	}
 	if err == nil {
 		// What was written before a cancellation comes back too.
-		err = f.sandbox.Processes.Frozen(func() (err error) {
+		err = f.Frozen(func() (err error) {
 			changes, err = f.tracker.Collect(context.WithoutCancel(ctx), request)
 			return err
 		})
@@ -105,12 +122,34 @@ func (f Files) track(ctx context.Context, request collect.Request, run func() (E
 	return ending, changes, err
 }
 
+func (f *Files) continueStep(request collect.Request) bool {
+	f.mutex.Lock()
+	defer f.mutex.Unlock()
+	return f.tracker.ContinueStep(request)
+}
+
+func (f *Files) exemptIfIdle() {
+	f.mutex.Lock()
+	defer f.mutex.Unlock()
+	f.tracker.ExemptIfIdle()
+}
+
+// watch calls run beside the steps, which list what is written meanwhile.
+func (f *Files) watch(ctx context.Context, request collect.Request, run func() (Ending, error)) (Ending, error) {
+	f.watchers.Add(1)
+	defer f.watchers.Add(-1)
+	if err := f.Frozen(func() error { return f.tracker.Watch(ctx, request) }); err != nil {
+		return Ending{}, err
+	}
+	return run()
+}
+
 // discard takes a step's source and products out of a persistent sandbox. The job may have removed them itself.
-func (f Files) discard(paths []string) {
+func (f *Files) discard(paths []string) {
 	if len(paths) == 0 {
 		return
 	}
-	_ = f.sandbox.Processes.Frozen(func() error {
+	_ = f.Frozen(func() error {
 		for _, path := range paths {
 			_ = f.sandbox.Files().RemoveAll(path)
 		}

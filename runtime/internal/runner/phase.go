@@ -34,11 +34,13 @@ type phase struct {
 	channel  bool
 	streams  process.Streams
 	wallTime job.Duration
+	// started, if set, is called once the program runs.
+	started func(*process.Process)
 }
 
 // runAside runs a setup command or a compiler, whose output and cost count only if it fails.
 func (r *Runner) runAside(ctx context.Context, a *admission.Admitted, p phase, denied []job.Denial) (Ending, error) {
-	r.Files.tracker.ExemptIfIdle()
+	r.Files.exemptIfIdle()
 	p.streams.Limit = int(a.Limits.Output)
 	ending, err := r.runPhase(ctx, a, p, denied)
 	if err == nil && ending.OK() {
@@ -50,11 +52,11 @@ func (r *Runner) runAside(ctx context.Context, a *admission.Admitted, p phase, d
 // runPhase is given what the earlier phases were denied.
 func (r *Runner) runPhase(ctx context.Context, a *admission.Admitted, p phase, denied []job.Denial) (ending Ending, err error) {
 	spec, err := r.specOf(a, p)
-	if err = cmp.Or(ctx.Err(), err); err != nil {
+	if err = cmp.Or(r.Sandbox.Processes.AwaitResume(ctx), err); err != nil {
 		return ending, err
 	}
 	p.streams.Merge, p.streams.Logs = a.MergeStderr, r.config.Logs
-	pipes, err := process.NewPipes(p.streams)
+	pipes, err := r.connect(a, p, spec.UID)
 	if err != nil {
 		return ending, err
 	}
@@ -69,6 +71,9 @@ func (r *Runner) runPhase(ctx context.Context, a *admission.Admitted, p phase, d
 		return ending, err
 	}
 	defer r.Sandbox.Processes.Release(tree)
+	if p.started != nil && tree.PID != 0 {
+		p.started(tree)
+	}
 
 	clock := process.Clock{Wall: p.wallTime, CPU: job.Forever, CPUs: a.Limits.CPUs}
 	if p.kind == verdict.Run {
@@ -79,10 +84,30 @@ func (r *Runner) runPhase(ctx context.Context, a *admission.Admitted, p phase, d
 	if ending.Stdout, ending.Stderr, snapshot.Clues = printed.Stdout, printed.Stderr, printed.Clues; err != nil {
 		return ending, err
 	}
-	ending.Denied = process.MergeDenials(denied, imports(), r.Sandbox.TakeDenials())
+	takeDenials := r.Sandbox.TakeDenials
+	if a.Background {
+		takeDenials = tree.TakeDenials
+	}
+	ending.Denied = process.MergeDenials(denied, imports(), takeDenials())
 	ending.Verdict, ending.Usage = verdict.Decide(subjectOf(a, p, ending.Denied), snapshot), snapshot.Usage()
 	ending.Forked, ending.Learned = spec.Launcher != nil, tree.Learned()
 	return ending, nil
+}
+
+// connect makes a phase's standard streams.
+func (r *Runner) connect(a *admission.Admitted, p phase, uid int) (*process.Pipes, error) {
+	if !p.onTerminal(a) {
+		return process.NewPipes(p.streams)
+	}
+	master, slave, err := r.Sandbox.OpenTerminal(uid)
+	if err != nil {
+		return nil, err
+	}
+	return process.NewTerminal(p.streams, master, slave, a.TTY, a.Options.Resize), nil
+}
+
+func (p phase) onTerminal(a *admission.Admitted) bool {
+	return p.kind == verdict.Run && !a.TTY.IsZero()
 }
 
 // specOf leaves out the descriptors.
@@ -99,9 +124,12 @@ func (r *Runner) specOf(a *admission.Admitted, p phase) (spec process.Spec, err 
 	if _, set := base["LSAN_OPTIONS"]; !set && (p.kind != verdict.Run || !a.Profile.MayAllow("ptrace")) {
 		base["LSAN_OPTIONS"] = "detect_leaks=0" // The sanitizers' search for leaks traces the program, and fails it if it cannot.
 	}
+	if p.onTerminal(a) {
+		base["TERM"], base[instance.LoginPathVariable] = "xterm-256color", cmp.Or(a.Env["PATH"], base["PATH"])
+	}
 	spec = process.Spec{
 		Argv: p.argv, Env: overlaid(base, languages.MemoryEnv(memory), r.Sandbox.Network.Env(), a.Env), Workdir: a.Workdir,
-		UID: account.UID, GID: account.GID, Stack: stack,
+		UID: account.UID, GID: account.GID, Stack: stack, Share: a.Sandbox.Limits, OwnsDenials: a.Background,
 		KillOnDenial: p.kind == verdict.Run && a.OnDenial == "kill",
 	}
 	if spec.Filter, err = filterFor(a, p.kind); err == nil && r.mayFork(a, p) {
@@ -112,7 +140,7 @@ func (r *Runner) specOf(a *admission.Admitted, p phase) (spec process.Spec, err 
 
 // mayFork reports whether the phase is a plain script, and nothing in the sandbox could change how Python starts.
 func (r *Runner) mayFork(a *admission.Admitted, p phase) bool {
-	return r.Sandbox.Fork != nil && a.Forkable && !a.Learn && !p.channel &&
+	return r.Sandbox.Fork != nil && a.Forkable && !a.Learn && !p.channel && a.TTY.IsZero() &&
 		p.kind == verdict.Run && len(p.argv) > 1 && p.argv[1] == p.source && filepath.Dir(p.source) == a.Workdir &&
 		(len(a.Files)+len(a.Mounts) == 0 || !r.Sandbox.Exists(instance.UserHome+"/.local") && !r.Sandbox.Exists("/root/.local"))
 }

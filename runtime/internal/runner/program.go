@@ -35,36 +35,51 @@ type Invocation struct {
 }
 
 // Build writes the job's code and compiles it. A command needs neither.
-func (r *Runner) Build(ctx context.Context, a *admission.Admitted, denied []job.Denial) (p Program, ending Ending, err error) {
+func (r *Runner) Build(ctx context.Context, a *admission.Admitted, denied []job.Denial) (Program, Ending, error) {
+	return r.build(ctx, a, buildDir, denied)
+}
+
+func (r *Runner) build(ctx context.Context, a *admission.Admitted, dir string, denied []job.Denial) (p Program, ending Ending, err error) {
 	if ending.Denied = denied; a.Lang == nil {
 		p.plan.Run = slices.Concat(a.Command, a.Args)
 		return p, ending, nil
 	}
-	err = r.Sandbox.Processes.Frozen(func() (err error) {
-		p, err = writeSource(r.Sandbox, a, r.config.Persistent)
+	err = r.Files.Frozen(func() (err error) {
+		p, err = writeSource(r.Sandbox, a, dir, r.config.Persistent)
 		return err
 	})
-	if err == nil && len(p.plan.Compile) > 0 {
-		compile := phase{kind: verdict.Compile, name: "the compiler", argv: p.plan.Compile, env: p.plan.Env, wallTime: a.Limits.SetupTimeout}
-		ending, err = r.runAside(ctx, a, compile, denied)
+	if err != nil || len(p.plan.Compile) == 0 {
+		return p, ending, err
 	}
+	select {
+	case r.compiling <- struct{}{}:
+		defer func() { <-r.compiling }()
+	case <-ctx.Done():
+		return p, ending, ctx.Err()
+	}
+	compile := phase{kind: verdict.Compile, name: "the compiler", argv: p.plan.Compile, env: p.plan.Env, wallTime: a.Limits.SetupTimeout}
+	ending, err = r.runAside(ctx, a, compile, denied)
 	return p, ending, err
+}
+
+func (p Program) phase(a *admission.Admitted, args []string, streams process.Streams) phase {
+	return phase{
+		kind: verdict.Run, name: "the program", argv: slices.Concat(p.plan.Run, args), env: p.plan.Env, source: p.plan.Source, channel: p.plan.Channel,
+		streams: streams, wallTime: a.Limits.Timeout,
+	}
 }
 
 // RunProgram runs a Program once, and lists the files that changed meanwhile.
 func (r *Runner) RunProgram(ctx context.Context, a *admission.Admitted, p Program, call Invocation) (Ending, collect.Changes, error) {
-	run := phase{
-		kind: verdict.Run, name: "the program", argv: slices.Concat(p.plan.Run, call.Args), env: p.plan.Env, source: p.plan.Source, channel: p.plan.Channel,
-		streams: call.Streams, wallTime: a.Limits.Timeout,
-	}
-	request := r.Files.Request(a, p.written)
+	run, request := p.phase(a, call.Args, call.Streams), r.Files.Request(a, p.written)
 	request.Collect = call.Collect
 	return r.Files.track(ctx, request, func() (Ending, error) { return r.runPhase(ctx, a, run, call.Denied) })
 }
 
-// writeSource puts the code beside the job's other files, unless it would replace one or lie under a mount.
-func writeSource(sandbox *instance.Instance, a *admission.Admitted, persistent bool) (p Program, err error) {
-	if p.plan, err = plan(sandbox, a, a.Workdir); err != nil {
+// writeSource puts the code beside the job's other files, unless it would replace one or lie under a mount, or
+// steps would meet it there.
+func writeSource(sandbox *instance.Instance, a *admission.Admitted, buildDir string, persistent bool) (p Program, err error) {
+	if p.plan, err = plan(sandbox, a, a.Workdir, buildDir); err != nil {
 		return p, err
 	}
 	account, err := accountOf(sandbox, a)
@@ -78,12 +93,12 @@ func writeSource(sandbox *instance.Instance, a *admission.Admitted, persistent b
 	}
 	given := holds(string(p.plan.Code))
 	// A copy that differs only by a BOM or CRLF gives way to the clean one, unless a later step may want it.
-	if taken && !given && (persistent || !holds(a.Code)) {
-		if p.plan, err = plan(sandbox, a, buildDir); err != nil {
+	if (taken || a.Background) && !given && (persistent || !holds(a.Code)) {
+		if p.plan, err = plan(sandbox, a, buildDir, buildDir); err != nil {
 			return p, err
 		}
 	}
-	if len(p.plan.Compile) > 0 {
+	if len(p.plan.Compile) > 0 || a.Background {
 		p.written = append(p.written, buildDir)
 		err = writer.MkdirAll(buildDir)
 	}
@@ -99,7 +114,7 @@ func writeSource(sandbox *instance.Instance, a *admission.Admitted, persistent b
 	return p, writer.WriteFile(p.plan.Source, p.plan.Code, 0o644)
 }
 
-func plan(sandbox *instance.Instance, a *admission.Admitted, sourceDir string) (languages.Plan, error) {
+func plan(sandbox *instance.Instance, a *admission.Admitted, sourceDir, buildDir string) (languages.Plan, error) {
 	planned, err := a.Lang.Plan(languages.Request{
 		Code: a.Code, Filename: a.Filename, Args: a.Args,
 		Workdir: a.Workdir, SourceDir: sourceDir, BuildDir: buildDir, DriverDir: container.SharedDir, Exists: sandbox.Exists, Files: sandbox.Sub(a.Workdir),

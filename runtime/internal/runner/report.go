@@ -18,6 +18,9 @@ type Report struct {
 	Warnings     []string
 	// Cases is nil for a job that is not judged.
 	Cases []Report
+	// ProcessID is set for a background job that has started, and Running until it has ended.
+	ProcessID string
+	Running   bool
 }
 
 // Ending is how a phase ended.

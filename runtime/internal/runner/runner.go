@@ -31,12 +31,14 @@ type Source interface {
 	Release(*Runner) error
 }
 
-// Runner runs jobs in one sandbox, one at a time.
+// Runner runs jobs in one sandbox: one at a time, but for those in the background.
 type Runner struct {
 	Sandbox *instance.Instance
-	Files   Files
+	Files   *Files
 	config  Config
 	cells   *cell.Interpreters
+	// compiling lets one compiler run at a time, since each has limits of its own.
+	compiling chan struct{}
 }
 
 // Config holds what outlasts one job.
@@ -52,7 +54,7 @@ type Config struct {
 
 // New returns a Runner that is closed with the sandbox.
 func New(sandbox *instance.Instance, config Config) *Runner {
-	r := &Runner{Sandbox: sandbox, Files: newFiles(sandbox, config.Persistent), config: config}
+	r := &Runner{Sandbox: sandbox, Files: newFiles(sandbox, config.Persistent), config: config, compiling: make(chan struct{}, 1)}
 	r.cells = &cell.Interpreters{Sandbox: sandbox, Persistent: config.Persistent}
 	sandbox.OnClose(r.cells.Close)
 	return r
@@ -64,7 +66,7 @@ func (r *Runner) Run(ctx context.Context, a *admission.Admitted) (Report, error)
 	if err != nil || !report.OK() {
 		return report, err
 	}
-	streams := process.Streams{Stdin: stdinOf(a.Job, a.Options.Stdin), Stdout: a.Options.Stdout, Stderr: a.Options.Stderr, Limit: int(a.Limits.Output)}
+	streams := streamsOf(a)
 	if a.IsCell {
 		ending, changes, err := r.Files.track(ctx, r.Files.Request(a, nil), func() (Ending, error) { return r.runCell(ctx, a, streams, report.Denied) })
 		return report.With(ending, changes), err
@@ -108,7 +110,9 @@ func (r *Runner) Describe(a *admission.Admitted) (report Report, err error) {
 	if len(sandbox.Spec.AllowHosts) > 0 {
 		report.Isolation.Network = "allow_list"
 	}
-	report.Warnings, sandbox.Warnings = sandbox.Warnings, nil
+	if !a.Background {
+		report.Warnings, sandbox.Warnings = sandbox.Warnings, nil
+	}
 	return report, nil
 }
 
@@ -121,7 +125,7 @@ func (r *Runner) makeWorkdir(ctx context.Context, a *admission.Admitted) error {
 	stat, exists := r.Sandbox.Files().Stat(a.Workdir)
 	switch owner := host.SandboxIDBase() + account.UID; {
 	case !exists || stat.Mode&unix.S_IFMT != unix.S_IFDIR:
-		return r.Files.write(ctx, []string{a.Workdir}, nil, func() error { return r.Sandbox.Writer(account).MkdirAll(a.Workdir) })
+		return r.Files.Write(ctx, []string{a.Workdir}, nil, func() error { return r.Sandbox.Writer(account).MkdirAll(a.Workdir) })
 	case account.UID == 0 || int(stat.Uid) == owner || stat.Mode&0o003 == 0o003 || a.Workdir != r.config.Workdir:
 		return nil
 	default:
@@ -155,13 +159,19 @@ func (r *Runner) runSetup(ctx context.Context, a *admission.Admitted) (ending En
 	return ending, err
 }
 
-// stdinOf returns nil when the program has no input.
-func stdinOf(j job.Job, otherwise io.Reader) io.Reader {
+// streamsOf has a nil Stdin when the program has no input.
+func streamsOf(a *admission.Admitted) process.Streams {
+	streams := process.Streams{Stdin: a.Options.Stdin, Stdout: a.Options.Stdout, Stderr: a.Options.Stderr, Limit: int(a.Limits.Output)}
 	switch {
-	case j.Stdin != "":
-		return strings.NewReader(j.Stdin)
-	case len(j.StdinBase64) > 0:
-		return bytes.NewReader(j.StdinBase64)
+	case a.Stdin != "":
+		streams.Stdin = strings.NewReader(a.Stdin)
+	case len(a.StdinBase64) > 0:
+		streams.Stdin = bytes.NewReader(a.StdinBase64)
+	default:
+		return streams
 	}
-	return otherwise
+	if a.KeepStdin {
+		streams.Stdin = io.MultiReader(streams.Stdin, a.Options.Stdin)
+	}
+	return streams
 }

@@ -14,8 +14,9 @@ import (
 )
 
 const (
-	recordName    = "session.json"
-	formatVersion = 1
+	recordName = "session.json"
+	// Version 1 is version 2 without checkpoints and pauses.
+	formatVersion = 2
 )
 
 // Record is all that it takes to start a session again on its files.
@@ -32,6 +33,15 @@ type Record struct {
 	Job         job.Job     `json:"job"`
 	ImageDigest string      `json:"image_digest"`
 	Rules       job.Options `json:"rules,omitzero"`
+	Paused      bool        `json:"paused,omitempty"`
+	ForkedFrom  string      `json:"forked_from,omitempty"`
+
+	// Files names the folder of the sandbox's disk, unless that is the first. Mounted is the layer that lies below the disk,
+	// and Last the one that the next checkpoint builds on.
+	Files       string       `json:"files,omitempty"`
+	Mounted     string       `json:"mounted,omitempty"`
+	Last        string       `json:"last,omitempty"`
+	Checkpoints []Checkpoint `json:"checkpoints,omitempty"`
 
 	// PID and Protocol are those of the supervisor that last ran.
 	PID      int `json:"pid"`

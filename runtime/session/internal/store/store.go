@@ -2,9 +2,12 @@
 //
 //	sessions/ID/session.json    the Record; a folder without one is a session being made or removed
 //	sessions/ID/socket          where the supervisor listens
-//	sessions/ID/files/          the sandbox's disk and baselines
+//	sessions/ID/files*/         the sandbox's disk and baselines; a rollback makes another
+//	sessions/ID/layers/         holds the layers that it needs
+//	sessions/ID/processes/      the table of its processes
 //	sessions/ID/output*         what background processes printed
 //	sessions/ID/supervisor.log  why a supervisor crashed
+//	sessions/layers/            the layers of all checkpoints
 //	sessions/expired/ID         tells an expired id from an unknown one
 //
 // Whoever holds the lock on a session's folder owns it. That is its supervisor for as long as one lives.
@@ -149,7 +152,7 @@ func (f Folder) Retire(expired bool) error {
 }
 
 // Delete removes what is left of a retired session, whose sandbox must be gone.
-func (f Folder) Delete() error { return os.RemoveAll(f.Path()) }
+func (f Folder) Delete() error { return errors.Join(os.RemoveAll(f.Path()), SweepLayers(f.Home)) }
 
 func (f Folder) tombstone() string { return filepath.Join(root(f.Home), "expired", f.ID) }
 

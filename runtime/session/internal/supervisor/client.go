@@ -3,6 +3,7 @@ package supervisor
 import (
 	"bytes"
 	"context"
+	"encoding/json"
 	"errors"
 	"io"
 	"os"
@@ -11,6 +12,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/hutch/hutch/runtime/job"
 	"github.com/hutch/hutch/runtime/session/internal/wire"
 )
 
@@ -36,6 +38,8 @@ type client struct {
 	ctx   context.Context
 	left  chan struct{}
 	stdin chan []byte
+	// sizes holds the latest size of the client's terminal that was not taken.
+	sizes chan job.Terminal
 
 	mutex   sync.Mutex
 	changed *sync.Cond
@@ -49,7 +53,7 @@ type client struct {
 }
 
 func newClient(ctx context.Context, cancel context.CancelFunc, conn *wire.Conn) *client {
-	c := &client{conn: conn, ctx: ctx, left: make(chan struct{}), stdin: make(chan []byte, 1)}
+	c := &client{conn: conn, ctx: ctx, left: make(chan struct{}), stdin: make(chan []byte, 1), sizes: make(chan job.Terminal, 1)}
 	c.changed = sync.NewCond(&c.mutex)
 	context.AfterFunc(ctx, c.stopWaiting)
 	go func() {
@@ -57,10 +61,19 @@ func newClient(ctx context.Context, cancel context.CancelFunc, conn *wire.Conn) 
 		defer close(c.left)
 		for {
 			kind, payload, err := conn.Receive()
-			if err != nil || kind != wire.KindStdin || len(c.stdin) > 0 {
+			var size job.Terminal
+			switch {
+			case err == nil && kind == wire.KindStdin && len(c.stdin) == 0:
+				c.stdin <- payload
+			case err == nil && kind == wire.KindResize && json.Unmarshal(payload, &size) == nil:
+				select {
+				case <-c.sizes:
+				default:
+				}
+				c.sizes <- size
+			default:
 				return
 			}
-			c.stdin <- payload
 		}
 	}()
 	return c

@@ -8,52 +8,57 @@ import (
 	"strings"
 
 	"github.com/hutch/hutch/internal/dirfd"
+	"github.com/hutch/hutch/runtime/internal/checkpoint"
 	"github.com/hutch/hutch/runtime/internal/clamd"
-	"github.com/hutch/hutch/runtime/internal/engine"
 	"github.com/hutch/hutch/runtime/job"
 	"github.com/hutch/hutch/runtime/session/internal/copyout"
 	"github.com/hutch/hutch/runtime/session/internal/wire"
 )
 
-func (s *supervisor) put(c *client, request wire.Request) (wire.Reply, error) {
-	sandbox, err := s.running(c.ctx)
-	if err != nil {
-		return wire.Reply{}, err
-	}
-	warnings, err := sandbox.Put(c.ctx, request.Job.Files, request.Target != wire.AsInput, s.options(request))
+func (s *supervisor) put(c *client, box *sandbox, request wire.Request) (wire.Reply, error) {
+	warnings, err := box.Put(c.ctx, request.Job.Files, request.Target != wire.AsInput, s.options(request))
 	return wire.Reply{Warnings: warnings}, err
 }
 
-func (s *supervisor) get(c *client, request wire.Request) (reply wire.Reply, err error) {
+func (s *supervisor) get(c *client, box *sandbox, request wire.Request) (reply wire.Reply, err error) {
+	name, err := s.locate(request.Path)
+	if err != nil {
+		return reply, err
+	}
 	j := s.life.current().Job.WithDefaults()
 	// Hard links let a small disk hold a great many copies of one file.
 	budget := int64(max(j.Limits.Disk, j.Collect.MaxTotalSize))
-	err = s.reach(c, request.Path, (*engine.Session).Salvage, func(root *os.File, inside string) (err error) {
-		reply.Warnings, err = copyout.Copy(c.ctx, root, inside, request.Target, budget, s.scanner(c, request))
+	err = box.Salvage(func(files checkpoint.Source) (err error) {
+		reply.Warnings, err = copyout.Copy(c.ctx, files.Merged, name, request.Target, budget, s.scanner(c, request))
 		return err
 	})
-	reply.Warnings = append(reply.Warnings, s.warnings...)
+	_, warnings := s.untold.get(false)
+	reply.Warnings = append(reply.Warnings, warnings...)
 	return reply, err
 }
 
-func (s *supervisor) read(c *client, request wire.Request) (reply wire.Reply, err error) {
-	if err := s.takeTurn(c.ctx); err != nil {
-		return reply, err
+// read is no user of the sandbox while it sends, so that a slow client holds up no rollback.
+func (s *supervisor) read(c *client, request wire.Request) (wire.Reply, error) {
+	name, err := s.locate(request.Path)
+	if err != nil {
+		return wire.Reply{}, err
 	}
 	var file *os.File
-	err = s.reach(c, request.Path, (*engine.Session).Frozen, func(root *os.File, inside string) (err error) {
-		reply.Warnings = s.warnings
-		if file, reply.Size, err = copyout.Open(root, inside); err != nil {
-			return err
-		}
-		if s.options(request).Clamd != "" {
-			if file, err = snapshot(c.ctx, file, reply.Size, s.folder.Path("files")); err != nil {
+	reply, err := s.withSandbox(func(c *client, box *sandbox, request wire.Request) (reply wire.Reply, err error) {
+		_, reply.Warnings = s.untold.get(false)
+		err = box.Frozen(func(files checkpoint.Source) (err error) {
+			if file, reply.Size, err = copyout.Open(files.Merged, name); err != nil {
 				return err
 			}
-		}
-		return s.scanner(c, request)(file)
-	})
-	s.endTurn()
+			if s.options(request).Clamd != "" {
+				if file, err = snapshot(c.ctx, file, reply.Size, s.folder.Path()); err != nil {
+					return err
+				}
+			}
+			return s.scanner(c, request)(file)
+		})
+		return reply, err
+	})(c, request)
 	if file != nil {
 		defer file.Close()
 	}
@@ -103,8 +108,8 @@ func (s *supervisor) scanner(c *client, request wire.Request) func(*os.File) err
 	}
 }
 
-// reach calls use with the root of the sandbox's files and an absolute path, while nothing runs.
-func (s *supervisor) reach(c *client, name string, frozen func(*engine.Session, func(*os.File) error) error, use func(root *os.File, inside string) error) error {
+// locate returns the absolute path of a name, which must be among the session's files.
+func (s *supervisor) locate(name string) (string, error) {
 	j := s.life.current().Job
 	if !path.IsAbs(name) {
 		name = j.Workdir + "/" + name
@@ -112,15 +117,11 @@ func (s *supervisor) reach(c *client, name string, frozen func(*engine.Session, 
 	below := func(folder string) bool { return strings.HasPrefix(path.Clean(name)+"/", path.Clean(folder)+"/") }
 	for _, mount := range j.Mounts {
 		if below(mount.Path) {
-			return job.Invalid("bad_field", "%q is on a mount, not among the session's files: find it in %s", name, mount.Source)
+			return "", job.Invalid("bad_field", "%q is on a mount, not among the session's files: find it in %s", name, mount.Source)
 		}
 	}
 	if below("/dev") || below("/proc") || below("/sys") {
-		return job.Invalid("bad_field", "%q is not among the session's files: copy it to /tmp in a step first", name)
+		return "", job.Invalid("bad_field", "%q is not among the session's files: copy it to /tmp in a step first", name)
 	}
-	sandbox, err := s.running(c.ctx)
-	if err != nil {
-		return err
-	}
-	return frozen(sandbox, func(root *os.File) error { return use(root, name) })
+	return name, nil
 }

@@ -22,7 +22,7 @@ type lifetime struct {
 
 	mutex  sync.Mutex
 	record store.Record
-	// users counts the requests under way.
+	// users counts the requests and processes under way.
 	users int
 }
 
@@ -93,7 +93,16 @@ func (l *lifetime) extend(request wire.Request) error {
 	return l.save(record)
 }
 
-// save makes a Record the session'l. The caller holds the mutex.
+// update saves a changed copy of the Record, whose lists the change must not write to.
+func (l *lifetime) update(change func(*store.Record)) error {
+	l.mutex.Lock()
+	defer l.mutex.Unlock()
+	record := l.record
+	change(&record)
+	return l.save(record)
+}
+
+// save makes a Record the session's. The caller holds the mutex.
 func (l *lifetime) save(record store.Record) error {
 	if err := l.Err(); err != nil {
 		return err

@@ -57,12 +57,15 @@ func (s *supervisor) answer(c *client, request wire.Request) (reply wire.Reply, 
 	if request.Op != wire.Create && request.Op != wire.Remove && s.life.current().CreatedAt.IsZero() {
 		return wire.Failure(s.folder.Missing()), true
 	}
-	handle, needsTurn := s.handler(request.Op)
+	handle, needsTurn := s.handler(request)
 	if needsTurn {
 		if err := s.takeTurn(c.ctx); err != nil {
 			return wire.Failure(err), s.life.Err() == nil
 		}
 		defer s.endTurn()
+	}
+	if err := s.checkAwake(); err != nil && request.Op == wire.Step {
+		return wire.Failure(err), true
 	}
 	if s.life.Err() != nil || c.conn.Send(wire.KindBegun, nil) != nil {
 		return reply, false
@@ -77,34 +80,35 @@ func (s *supervisor) answer(c *client, request wire.Request) (reply wire.Reply, 
 
 type handler func(*client, wire.Request) (wire.Reply, error)
 
-func (s *supervisor) handler(op wire.Op) (handle handler, needsTurn bool) {
-	switch op {
-	case wire.Create:
-		return s.create, true
-	case wire.Step:
-		return s.step, true
-	case wire.Changes:
-		return s.changes, true
-	case wire.Put:
-		return s.put, true
-	case wire.Get:
-		return s.get, true
-	case wire.Commit:
-		return s.commit, true
-	case wire.Read:
-		return s.read, false // It takes its turn itself, and gives it up before it sends.
-	case wire.Extend, wire.SetTTL:
-		return func(_ *client, request wire.Request) (wire.Reply, error) { return wire.Reply{}, s.life.extend(request) }, false
-	case wire.Logs:
-		return s.logs, false
-	case wire.Tie:
-		return s.tie, false
-	case wire.Remove:
-		return s.remove, false
+func (s *supervisor) handler(request wire.Request) (handle handler, needsTurn bool) {
+	if request.Op == wire.Step && request.Job.Background {
+		return s.start, false
+	}
+	queued := map[wire.Op]handler{
+		wire.Create: s.create, wire.Step: s.withSandbox(s.step), wire.Changes: s.withSandbox(s.changes), wire.Commit: s.withSandbox(commit),
+		wire.Checkpoint: s.withSandbox(s.checkpoint), wire.RemoveCheckpoint: s.removeCheckpoint, wire.Rollback: s.rollback, wire.Share: s.share,
+	}
+	if handle = queued[request.Op]; handle != nil {
+		return handle, true
+	}
+	atOnce := map[wire.Op]handler{
+		wire.Put: s.withSandbox(s.put), wire.Get: s.withSandbox(s.get), wire.Read: s.read,
+		wire.Stat: s.withSandbox(s.describe), wire.List: s.withSandbox(s.describe), wire.Delete: s.withSandbox(s.deleteEntry), wire.Rename: s.withSandbox(s.renameEntry),
+		wire.Processes: s.listProcesses, wire.Attach: s.withProcess(attach), wire.Output: s.withProcess(output), wire.Wait: s.withProcess(wait),
+		wire.Signal: s.withProcess(sendSignal), wire.Send: s.withProcess(sendInput), wire.CloseStdin: s.withProcess(closeInput),
+		wire.Pause: s.setPaused, wire.Resume: s.setPaused, wire.Forward: s.forward, wire.Dial: s.withSandbox(s.dial),
+		wire.Extend: s.extend, wire.SetTTL: s.extend, wire.Logs: s.logs, wire.Tie: s.tie, wire.Remove: s.remove,
+	}
+	if handle = atOnce[request.Op]; handle != nil {
+		return handle, false
 	}
 	return func(*client, wire.Request) (wire.Reply, error) {
-		return wire.Reply{}, wire.TooOld("it has no operation " + string(op))
+		return wire.Reply{}, wire.TooOld("it has no operation " + string(request.Op))
 	}, false
+}
+
+func (s *supervisor) extend(_ *client, request wire.Request) (wire.Reply, error) {
+	return wire.Reply{}, s.life.extend(request)
 }
 
 func (s *supervisor) logs(*client, wire.Request) (reply wire.Reply, err error) {

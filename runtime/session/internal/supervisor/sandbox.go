@@ -5,9 +5,12 @@ import (
 	"context"
 	"errors"
 	"os"
-	"slices"
+	"sync"
 	"time"
 
+	"github.com/hutch/hutch/rootfs/overlay"
+	"github.com/hutch/hutch/runtime/internal/checkpoint"
+	"github.com/hutch/hutch/runtime/internal/collect"
 	"github.com/hutch/hutch/runtime/internal/engine"
 	"github.com/hutch/hutch/runtime/internal/policy"
 	"github.com/hutch/hutch/runtime/job"
@@ -15,127 +18,154 @@ import (
 	"github.com/hutch/hutch/runtime/session/internal/wire"
 )
 
+// A sandbox is the one that a session has now. A restart or a rollback puts another in its place.
+type sandbox struct {
+	*engine.Session
+	// ctx ends its processes, with a cause that their Results give.
+	ctx   context.Context
+	end   context.CancelCauseFunc
+	users sync.WaitGroup
+}
+
+func (s *supervisor) adopt(started *engine.Session) {
+	s.sandbox = &sandbox{Session: started}
+	s.sandbox.ctx, s.sandbox.end = context.WithCancelCause(s.life)
+	_ = started.SetPaused(s.life.current().Paused)                            // Nothing runs in it yet that could fail to stop.
+	context.AfterFunc(s.sandbox.ctx, func() { _ = started.SetPaused(false) }) // A step may be waiting for that.
+}
+
+// close waits for its users.
+func (b *sandbox) close(cause error) error {
+	b.end(cause)
+	b.users.Wait()
+	return b.Close()
+}
+
+func (b *sandbox) usable() bool {
+	select {
+	case <-b.Gone():
+		return false
+	default:
+		return !b.Recoverable()
+	}
+}
+
 // options are the request's settings, and the creator's where the request has none.
 func (s *supervisor) options(request wire.Request) job.Options {
-	options, kept := request.Rules, s.life.current().Rules
+	options := wire.MergeRules(request.Rules, s.life.current().Rules)
 	options.Home, options.Out, options.Patch = s.folder.Home, request.Out, request.Patch
-	options.Policy, options.AuditLog, options.Clamd = cmp.Or(options.Policy, kept.Policy), cmp.Or(options.AuditLog, kept.AuditLog), cmp.Or(options.Clamd, kept.Clamd)
-	if options.AllowMissing = slices.Concat(options.AllowMissing, kept.AllowMissing); !options.RestrictPaths {
-		options.AllowPaths, options.RestrictPaths = kept.AllowPaths, kept.RestrictPaths
-	}
 	return options
 }
 
-func (s *supervisor) storage() engine.Storage {
-	return engine.Storage{Dir: s.folder.Path("files"), Logs: s.output}
-}
-
+// create makes a new session, or a fork from the layer that its parent has shared with it.
 func (s *supervisor) create(c *client, request wire.Request) (reply wire.Reply, err error) {
 	if !s.life.current().CreatedAt.IsZero() {
 		return reply, errors.New("the session exists already")
 	}
-	options, storage := s.options(request), s.storage()
-	if err := os.Mkdir(storage.Dir, 0o700); err != nil {
+	record := store.Record{Job: request.Job, ImageDigest: request.Digest, Idle: request.Idle, Rules: request.Rules, PID: os.Getpid(), Protocol: wire.Version}
+	storage := engine.Storage{Dir: s.folder.Files(record), Logs: s.output}
+	if record.Job.SessionID = s.folder.ID; request.Target != "" {
+		record.ForkedFrom = request.Job.SessionID
+		storage, err = s.restoreInto(c.ctx, &record, request.Target)
+	} else {
+		// A source is opened again at each restart, by when a job may have put a link in its way.
+		record.Job.Mounts = policy.ResolveMounts(record.Job.Mounts)
+		err = os.Mkdir(storage.Dir, 0o700)
+	}
+	if err != nil {
 		return reply, err
 	}
-	j := request.Job
-	// A source is opened again at each restart, by when a job may have put a link in its way.
-	j.SessionID, j.Mounts = s.folder.ID, policy.ResolveMounts(j.Mounts)
-	sandbox, result, err := engine.Start(c.ctx, j, options, storage)
-	if s.sandbox = sandbox; sandbox == nil {
+	started, result, err := engine.Start(c.ctx, record.Job, s.options(request), storage)
+	if started == nil {
 		return wire.Reply{Result: &result}, err
 	}
-	if err := c.ctx.Err(); err != nil {
-		return reply, err // Nobody would learn the id.
+	s.replacing.Lock()
+	defer s.replacing.Unlock()
+	if s.adopt(started); c.ctx.Err() != nil {
+		return reply, c.ctx.Err() // Nobody would learn the id.
 	}
-	now := time.Now().UTC().Truncate(time.Millisecond)
-	s.life.mutex.Lock()
-	defer s.life.mutex.Unlock()
-	err = s.life.save(store.Record{
-		CreatedAt: now, ExpiresAt: after(now, request.TTL), Idle: request.Idle, Job: sandbox.Defaults(), ImageDigest: result.Isolation.ImageDigest, Rules: request.Rules,
-		PID: os.Getpid(), Protocol: wire.Version,
-	})
-	if err != nil {
+	record.CreatedAt, record.Job, record.ImageDigest = time.Now().UTC().Truncate(time.Millisecond), started.Defaults(), result.Isolation.ImageDigest
+	record.ExpiresAt = after(record.CreatedAt, request.TTL)
+	if err := s.life.update(func(r *store.Record) { *r = record }); err != nil {
 		return reply, err
 	}
 	return wire.Reply{Result: &result}, nil
 }
 
-// running returns the sandbox, which it starts again on the session's files if there is none. The caller has the turn.
-func (s *supervisor) running(ctx context.Context) (*engine.Session, error) {
-	if s.sandbox != nil {
-		select {
-		case <-s.sandbox.Gone():
-		default:
-			if !s.sandbox.Recoverable() {
-				return s.sandbox, nil
-			}
-		}
-		_ = s.sandbox.Close() // What it cannot clear, Start sweeps up or reports.
-		s.sandbox, s.stateLost = nil, true
+// storageOf starts a sandbox again on a Record's files.
+func (s *supervisor) storageOf(record store.Record) (storage engine.Storage, err error) {
+	storage = engine.Storage{Dir: s.folder.Files(record), Logs: s.output, Resume: true, ImageDigest: record.ImageDigest}
+	storage.Layers, err = s.folder.Layers().Roots(record.Mounted)
+	return storage, err
+}
+
+// restoreInto gives a Record new files, which will be those of a layer once a sandbox has started on them.
+func (s *supervisor) restoreInto(ctx context.Context, record *store.Record, layer string) (engine.Storage, error) {
+	if record.Files, record.Last = store.NewFiles(), layer; checkpoint.Mountable() {
+		record.Mounted = layer
 	}
-	record, storage := s.life.current(), s.storage()
-	storage.Resume, storage.ImageDigest = true, record.ImageDigest
+	layers := s.folder.Layers()
+	storage, err := s.storageOf(*record)
+	storage.Restore = func(root *overlay.Root) error {
+		return errors.Join(layers.Restore(ctx, layer, root.Dir, root.Upper, storage.Dir), root.Sync())
+	}
+	if err == nil {
+		err = os.Mkdir(storage.Dir, 0o700)
+	}
+	if err == nil {
+		err = collect.ShareSetup(layers.Dir(layer), storage.Dir)
+	}
+	return storage, err
+}
+
+func (s *supervisor) startAgain(ctx context.Context, record store.Record, storage engine.Storage) (*engine.Session, error) {
 	// The session was admitted when it was made, and each request brings its own check.
 	options := job.Options{Home: s.folder.Home, AllowMissing: record.Rules.AllowMissing}
-	sandbox, result, err := engine.Start(ctx, record.Job, options, storage)
-	if sandbox == nil {
+	started, result, err := engine.Start(ctx, record.Job, options, storage)
+	if started == nil {
 		return nil, cmp.Or(err, ctx.Err(), errors.New(result.Message))
 	}
-	s.sandbox, s.warnings = sandbox, append(s.warnings, result.Warnings...)
-	return sandbox, nil
+	s.untold.add(false, result.Warnings)
+	return started, nil
 }
 
-func (s *supervisor) step(c *client, request wire.Request) (wire.Reply, error) {
-	j, options := request.Job, s.options(request)
-	j.SessionID = s.folder.ID
-	sandbox, err := s.running(c.ctx)
-	if err != nil {
-		return wire.Reply{}, err
+// acquire returns the sandbox, which it starts again on the session's files if there is none. The caller is one of its
+// users until it calls Done.
+func (s *supervisor) acquire(ctx context.Context) (*sandbox, error) {
+	s.replacing.Lock()
+	defer s.replacing.Unlock()
+	if err := s.life.Err(); err != nil {
+		return nil, err
 	}
-	if request.Streams.Stdin {
-		options.Stdin = &inputStream{client: c}
+	if s.sandbox != nil && !s.sandbox.usable() {
+		_ = s.sandbox.close(errRestarted) // What it cannot clear, Start sweeps up or reports.
+		s.sandbox = nil
+		s.untold.add(true, nil)
 	}
-	if request.Streams.Stdout {
-		options.Stdout = outputStream{c, wire.KindStdout}
+	if s.sandbox == nil {
+		record := s.life.current()
+		storage, err := s.storageOf(record)
+		if err != nil {
+			return nil, err
+		}
+		started, err := s.startAgain(ctx, record, storage)
+		if err != nil {
+			return nil, err
+		}
+		s.adopt(started)
 	}
-	if request.Streams.Stderr {
-		options.Stderr = outputStream{c, wire.KindStderr}
-	}
-	result, err := sandbox.Step(c.ctx, j, options)
-	if c.droppedOutput() {
-		result.Truncated = true
-		result.Warnings = append(result.Warnings, "the end of the output was not passed on, since its reader had stalled when the step was stopped")
-	}
-	if result.Status == job.Cancelled && s.life.Err() != nil {
-		ended := s.life.whyEnded()
-		result.Reason, result.Message, result.StateLost = ended.Reason, ended.Message, true
-	}
-	// A loss is told until a step that ran has reached a client.
-	result.StateLost = result.StateLost || s.stateLost
-	result.Warnings = append(result.Warnings, s.warnings...)
-	untold := result.Status == job.InvalidJob || c.dead()
-	if s.stateLost = result.StateLost && untold; !untold {
-		s.warnings = nil
-	}
-	return wire.Reply{Result: &result}, err
+	s.sandbox.users.Add(1)
+	return s.sandbox, nil
 }
 
-func (s *supervisor) changes(c *client, request wire.Request) (wire.Reply, error) {
-	sandbox, err := s.running(c.ctx)
-	if err != nil {
-		return wire.Reply{}, err
+// withSandbox makes a handler of one that needs the sandbox.
+func (s *supervisor) withSandbox(handle func(*client, *sandbox, wire.Request) (wire.Reply, error)) handler {
+	return func(c *client, request wire.Request) (wire.Reply, error) {
+		box, err := s.acquire(c.ctx)
+		if err != nil {
+			return wire.Reply{}, err
+		}
+		defer box.users.Done()
+		return handle(c, box, request)
 	}
-	result, err := sandbox.Changes(c.ctx, request.Job.Collect, s.options(request))
-	result.StateLost, result.Warnings = s.stateLost, append(result.Warnings, s.warnings...)
-	return wire.Reply{Result: &result}, err
-}
-
-func (s *supervisor) commit(c *client, request wire.Request) (reply wire.Reply, err error) {
-	sandbox, err := s.running(c.ctx)
-	if err != nil {
-		return reply, err
-	}
-	reply.Digest, err = sandbox.Commit(c.ctx, request.Target)
-	return reply, err
 }

@@ -8,11 +8,13 @@ import (
 	"os/signal"
 	"runtime/debug"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
 
-	"github.com/hutch/hutch/runtime/internal/engine"
 	"github.com/hutch/hutch/runtime/internal/instance"
+	"github.com/hutch/hutch/runtime/job"
+	"github.com/hutch/hutch/runtime/session/internal/background"
 	"github.com/hutch/hutch/runtime/session/internal/store"
 	"github.com/hutch/hutch/runtime/session/internal/wire"
 )
@@ -37,18 +39,22 @@ type supervisor struct {
 	over   chan struct{}
 	endErr error
 
-	// turn is held while sandbox, stateLost or the sandbox's files are used. Those who wait get it in order.
-	turn      chan struct{}
-	sandbox   *engine.Session
-	stateLost bool
-	// warnings are from a restart, and go with each answer up to that of the next step.
-	warnings []string
+	// turn is held by a step, and by what must come between two. Those who wait get it in order.
+	turn     chan struct{}
+	stepping atomic.Bool
+	// replacing guards which sandbox there is, if any.
+	replacing sync.Mutex
+	sandbox   *sandbox
+	untold    untold
+	processes *background.Table
 }
 
 func newSupervisor(folder store.Folder) *supervisor {
 	s := &supervisor{folder: folder, output: &outputLog{folder: folder}, over: make(chan struct{}), turn: make(chan struct{}, 1)}
 	s.life = &lifetime{folder: folder}
 	s.life.Context, s.life.end = context.WithCancelCause(context.Background())
+	lost := job.ErrorResult(job.Job{SessionID: folder.ID}, wire.Lost("its supervisor died"))
+	s.processes = background.Open(folder.Path("processes"), lost)
 	s.idle = time.AfterFunc(idleAfter, debug.FreeOSMemory)
 	return s
 }
@@ -92,8 +98,9 @@ func (s *supervisor) takeOver() error {
 		return err
 	}
 	record.PID, record.Protocol = os.Getpid(), wire.Version
-	s.life.record, s.stateLost = record, true
+	s.life.record, s.untold.stateLost = record, true
 	_ = s.folder.Save(record) // A full disk must not keep the owner from their files.
+	s.tidy()
 	return s.life.setAlarm()
 }
 
@@ -122,8 +129,10 @@ func (s *supervisor) clearUp() error {
 		failures = append(failures, s.folder.Retire(errors.Is(cause, errExpired)))
 		s.life.mutex.Unlock()
 	}
+	s.replacing.Lock()
+	defer s.replacing.Unlock()
 	if s.sandbox != nil {
-		failures = append(failures, s.sandbox.Close())
+		failures = append(failures, s.sandbox.close(cause))
 	} else {
 		failures = append(failures, instance.Sweep(s.folder.Home)) // An earlier supervisor's sandbox may remain.
 	}
@@ -137,6 +146,9 @@ func (s *supervisor) clearUp() error {
 }
 
 func (s *supervisor) takeTurn(ctx context.Context) error {
+	if err := s.checkAwake(); err != nil && s.stepping.Load() {
+		return err // That step cannot end meanwhile.
+	}
 	select {
 	case s.turn <- struct{}{}:
 		if ctx.Err() != nil || s.life.Err() != nil {

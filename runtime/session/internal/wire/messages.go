@@ -2,8 +2,10 @@ package wire
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
+	"slices"
 
 	"github.com/hutch/hutch/runtime/job"
 )
@@ -13,8 +15,8 @@ type Op string
 
 // The operations, with the fields of Request that each reads.
 const (
-	Create  Op = "create"  // Job, TTL, Idle
-	Step    Op = "step"    // Job
+	Create  Op = "create"  // Job, TTL, Idle; for a fork also Digest, and the layer as Target
+	Step    Op = "step"    // Job, Attached
 	Changes Op = "changes" // Job.Collect
 	Put     Op = "put"     // Job.Files, Target
 	Get     Op = "get"     // Path, Target
@@ -25,6 +27,31 @@ const (
 	Logs    Op = "logs"
 	Tie     Op = "tie" // The session ends when this connection does.
 	Remove  Op = "remove"
+
+	Stat   Op = "stat"   // Path
+	List   Op = "list"   // Path, and the depth as Number
+	Delete Op = "delete" // Path
+	Rename Op = "rename" // Path, Target
+
+	// The Target of these is a process.
+	Processes  Op = "processes"
+	Attach     Op = "attach"
+	Output     Op = "output" // Offset
+	Wait       Op = "wait"
+	Signal     Op = "signal" // Number
+	Send       Op = "send"
+	CloseStdin Op = "close_stdin"
+
+	Pause   Op = "pause"
+	Resume  Op = "resume"
+	Forward Op = "forward" // It answers Ready, and lasts as long as the connection.
+	Dial    Op = "dial"    // Number; it answers with a Socket.
+
+	// The Target of these is a checkpoint.
+	Checkpoint       Op = "checkpoint"
+	RemoveCheckpoint Op = "remove_checkpoint"
+	Rollback         Op = "rollback"
+	Share            Op = "share" // Sessions; the Reply's Name is the layer.
 )
 
 // AsInput is the Target of a Put whose files are no change.
@@ -44,6 +71,12 @@ type Request struct {
 	Path    string       `json:"path,omitempty"`
 	Target  string       `json:"target,omitempty"`
 	Limit   *int64       `json:"limit,omitempty"`
+	// Attached has the client of a background Job follow it to its end, and end it by leaving.
+	Attached bool     `json:"attached,omitempty"`
+	Number   int      `json:"number,omitempty"`
+	Offset   int64    `json:"offset,omitempty"`
+	Digest   string   `json:"digest,omitempty"`
+	Sessions []string `json:"sessions,omitempty"`
 }
 
 // Streams says which of a step's streams the client takes part in.
@@ -51,6 +84,7 @@ type Streams struct {
 	Stdin  bool `json:"stdin,omitempty"`
 	Stdout bool `json:"stdout,omitempty"`
 	Stderr bool `json:"stderr,omitempty"`
+	Resize bool `json:"resize,omitempty"`
 }
 
 // Reply is the last frame of a connection.
@@ -59,9 +93,22 @@ type Reply struct {
 	Result   *job.Result `json:"result,omitempty"`
 	Digest   string      `json:"digest,omitempty"`
 	Warnings []string    `json:"warnings,omitempty"`
-	// Size is that of the whole file for Read, and of what was dropped for Logs.
-	Size int64  `json:"size,omitempty"`
-	Logs []byte `json:"logs,omitempty"`
+	// Size is that of the whole file for Read, of what was dropped for Logs, and of what was passed for Output. For
+	// Signal it counts processes.
+	Size      int64         `json:"size,omitempty"`
+	Logs      []byte        `json:"logs,omitempty"`
+	Name      string        `json:"name,omitempty"`
+	Processes []job.Process `json:"processes,omitempty"`
+	Entries   []job.Entry   `json:"entries,omitempty"`
+}
+
+// MergeRules returns a request's settings, with the kept ones where it has none.
+func MergeRules(own, kept job.Options) job.Options {
+	own.Policy, own.AuditLog, own.Clamd = cmp.Or(own.Policy, kept.Policy), cmp.Or(own.AuditLog, kept.AuditLog), cmp.Or(own.Clamd, kept.Clamd)
+	if own.AllowMissing = slices.Concat(own.AllowMissing, kept.AllowMissing); !own.RestrictPaths {
+		own.AllowPaths, own.RestrictPaths = kept.AllowPaths, kept.RestrictPaths
+	}
+	return own
 }
 
 // Failure returns the Reply that reports err, which may be nil.
@@ -95,9 +142,12 @@ func DecodeRequest(payload []byte) (Request, error) {
 	return r.rewrite(restore), nil
 }
 
+// TooOldReason is the reason of a TooOld.
+const TooOldReason = "session_version"
+
 // TooOld is a supervisor's answer to what it does not understand.
 func TooOld(detail string) error {
-	return job.Invalid("session_version", "the session was started by another version of hutch, which cannot do this (%.200s): create a new session", detail)
+	return job.Invalid(TooOldReason, "the session was started by another version of hutch, which cannot do this (%.200s): create a new session", detail)
 }
 
 // Encode returns the payload of the Reply's frame.

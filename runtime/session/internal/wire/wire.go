@@ -1,7 +1,7 @@
 // Package wire is the protocol between a session's supervisor and its clients.
 //
 // A connection carries one request. The client sends a Request frame. The supervisor sends Begun before it acts, so a
-// request whose connection breaks earlier can be sent again; then any Stdout, Stderr and WantStdin frames; and last a
+// request whose connection breaks earlier can be sent again; then any frames of its streams; and last a
 // Reply. The client cancels by closing its side, which dying does too.
 //
 // A supervisor refuses fields that it does not know, and a client ignores them. So a newer client can use an older
@@ -30,11 +30,15 @@ type Kind byte
 const (
 	KindRequest Kind = 'Q'
 	KindStdin   Kind = 'I'
+	KindResize  Kind = 'Z' // a job.Terminal in JSON
 
 	KindBegun     Kind = 'B'
 	KindStdout    Kind = 'O'
 	KindStderr    Kind = 'E'
 	KindWantStdin Kind = 'W'
+	KindSkipped   Kind = 'K' // a count of bytes in eight, big-endian
+	KindReady     Kind = 'Y'
+	KindSocket    Kind = 'S'
 	KindReply     Kind = 'R'
 )
 
@@ -43,12 +47,16 @@ const headerSize = 5
 // Conn sends and receives frames. Any goroutine may send, and one may receive.
 type Conn struct {
 	*net.UnixConn
-	reader  *bufio.Reader
-	sending sync.Mutex
+	receiver *receiver
+	reader   *bufio.Reader
+	sending  sync.Mutex
 }
 
 // NewConn takes over a connection.
-func NewConn(conn *net.UnixConn) *Conn { return &Conn{UnixConn: conn, reader: bufio.NewReader(conn)} }
+func NewConn(conn *net.UnixConn) *Conn {
+	from := &receiver{conn: conn}
+	return &Conn{UnixConn: conn, receiver: from, reader: bufio.NewReader(from)}
+}
 
 // Send writes one frame.
 func (c *Conn) Send(kind Kind, payload []byte) error {
