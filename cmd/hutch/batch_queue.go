@@ -99,6 +99,9 @@ func (q *batchQueue) add(ctx context.Context, index int, line batchLine, lastPri
 	_ = q.window.Acquire(context.WithoutCancel(ctx), weight) // Cancelled jobs soon make room.
 	ctx, cancel := context.WithCancel(ctx)
 	lane, mine, printed := line.job.SessionID, make(turn), make(turn)
+	if line.job.Background {
+		lane += " background" // It waits for no step.
+	}
 	q.mutex.Lock()
 	before := q.lastIn[lane]
 	q.cancels[index], q.lastIn[lane] = cancel, mine

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"encoding/json"
 	"io"
 	"os"
@@ -16,12 +17,20 @@ import (
 type form interface {
 	// streams returns where the program's output goes while it runs, if anywhere.
 	streams() (stdout, stderr io.Writer)
+	// skipped tells of output that will not come.
+	skipped(bytes int64)
+	// takeConsole is for a program that has a terminal. Sizes is nil unless the user's own is connected to that.
+	takeConsole(context.Context) (sizes <-chan job.Terminal, restore func())
 	// report tells how the job ended, and returns the exit code as an error.
 	report(job.Job, job.Result) error
 }
 
 // jsonForm prints the Result alone.
 type jsonForm struct{}
+
+func (jsonForm) skipped(int64) {}
+
+func (jsonForm) takeConsole(context.Context) (<-chan job.Terminal, func()) { return nil, func() {} }
 
 func (jsonForm) streams() (stdout, stderr io.Writer) { return nil, nil }
 
@@ -49,10 +58,13 @@ type event struct {
 	// Data is valid UTF-8. Where the bytes were not, DataBase64 holds them exactly.
 	Data       string `json:"data,omitempty"`
 	DataBase64 []byte `json:"data_base64,omitempty"`
+	// Bytes counts what was skipped.
+	Bytes int64 `json:"bytes,omitempty"`
 }
 
 // eventsForm prints a line for each piece of output, and then one for the Result.
 type eventsForm struct {
+	jsonForm
 	mutex          sync.Mutex
 	out            io.Writer
 	encoder        *json.Encoder
@@ -67,6 +79,12 @@ func newEventsForm(out io.Writer) *eventsForm {
 }
 
 func (f *eventsForm) streams() (stdout, stderr io.Writer) { return &f.stdout, &f.stderr }
+
+func (f *eventsForm) skipped(bytes int64) {
+	f.mutex.Lock()
+	defer f.mutex.Unlock()
+	_ = f.encoder.Encode(event{Event: "skipped", Bytes: bytes}) // The outlet reports a failure.
+}
 
 func (f *eventsForm) report(_ job.Job, result job.Result) error {
 	f.mutex.Lock()

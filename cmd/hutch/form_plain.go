@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"io"
 	"regexp"
@@ -26,7 +27,18 @@ type plainForm struct {
 
 func (f plainForm) streams() (stdout, stderr io.Writer) { return f.stdout, f.stderr }
 
+func (plainForm) skipped(bytes int64) { notify("%s of output is no longer kept", formatSize(bytes)) }
+
+func (f plainForm) takeConsole(ctx context.Context) (<-chan job.Terminal, func()) {
+	return takeConsole(ctx, f.stdout.file)
+}
+
 func (f plainForm) report(j job.Job, result job.Result) error {
+	if result.Running {
+		if err := writeText(f.stdout, result.ProcessID+"\n"); err != nil {
+			return err
+		}
+	}
 	if err := f.printUnstreamed(result); err != nil {
 		return err
 	}

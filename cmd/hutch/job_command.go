@@ -33,7 +33,7 @@ type jobCommand struct {
 	operator         cli.OperatorFlags
 	jobFile          string
 	asJSON, asEvents bool
-	quiet            bool
+	quiet, tty       bool
 }
 
 func (f *jobCommand) add(cmd *cobra.Command) {
@@ -53,6 +53,9 @@ func (f *jobCommand) addJobFile(cmd *cobra.Command) {
 
 func (f *jobCommand) addSession(cmd *cobra.Command) {
 	cmd.Flags().VarP(cli.SessionFlag(&f.Job.SessionID), "session", "s", "run as a step of this session")
+	cmd.Flags().BoolVar(&f.Job.Background, "detach", false, "start it as a process beside the session's steps, and print its id (default no timeout)")
+	cmd.Flags().BoolVar(&f.Job.KeepStdin, "keep-stdin", false, "with --detach, keep its stdin open for \"hutch session attach\"")
+	cmd.Flags().BoolVar(&f.tty, "tty", false, "give it a terminal of the sandbox's own; -t without a duration does too")
 }
 
 func (f *jobCommand) form(ctx context.Context, fail context.CancelCauseFunc) form {
@@ -75,6 +78,9 @@ func (f *jobCommand) serve(ctx context.Context, describe func() (job.Job, error)
 	defer fail(nil)
 	form := f.form(ctx, fail)
 
+	if f.tty {
+		f.Job.TTY = consoleSize()
+	}
 	j, err := describe()
 	var result job.Result
 	if err == nil {
@@ -83,6 +89,11 @@ func (f *jobCommand) serve(ctx context.Context, describe func() (job.Job, error)
 			options.Stdout, options.Stderr = form.streams()
 			if f.jobFile == "" && canReadStdin() {
 				j.StdinBase64, options.Stdin = wholeOrStream(os.Stdin)
+			}
+			if !j.TTY.IsZero() && !j.Background {
+				var restore func()
+				options.Resize, restore = form.takeConsole(running)
+				defer restore()
 			}
 			result, err = run(running, j, options)
 			return err

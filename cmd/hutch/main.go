@@ -14,7 +14,9 @@ func main() {
 	if len(os.Args) > 1 && needsInit(os.Args[1]) {
 		sandbox.Init()
 	}
-	cli.Main(newRootCommand())
+	root := newRootCommand()
+	root.SetArgs(spellOutTTY(root, os.Args[1:]))
+	cli.Main(root)
 }
 
 // needsInit is false for the verbs that touch no sandbox and no layer, and so spares an ordinary user a second start.

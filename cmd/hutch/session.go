@@ -26,7 +26,10 @@ func newSessionCommand() *cobra.Command {
 	cmd.AddCommand(
 		newSessionCreateCommand(), newSessionListCommand(), newSessionShowCommand(), newSessionExtendCommand(),
 		newSessionPutCommand(), newSessionGetCommand(), newSessionChangesCommand(), newSessionLogsCommand(),
-		newSessionCommitCommand(), newSessionRemoveCommand(),
+		newSessionCommitCommand(), newSessionRemoveCommand(), newSessionFilesCommand(),
+		newSessionPsCommand(), newSessionAttachCommand(), newSessionSendCommand(), newSessionSignalCommand(), newSessionWaitCommand(),
+		newSessionShellCommand(), newSessionForwardCommand(), newSessionPauseCommand(), newSessionResumeCommand(),
+		newSessionCheckpointCommand(), newSessionCheckpointsCommand(), newSessionRollbackCommand(), newSessionForkCommand(),
 	)
 	return cmd
 }

@@ -75,6 +75,9 @@ func describeSession(info session.Info) [][]string {
 	if info.PID != 0 {
 		rows = append(rows, []string{"pid", strconv.Itoa(info.PID)})
 	}
+	if info.ForkedFrom != "" {
+		rows = append(rows, []string{"forked_from", info.ForkedFrom})
+	}
 	rows = append(rows, [][]string{
 		{"created_at", formatMoment(info.CreatedAt)},
 		{"expires_at", formatEnd(info.ExpiresAt) + renewal},

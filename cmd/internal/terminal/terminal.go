@@ -7,6 +7,7 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"sync"
 	"unicode/utf8"
 
 	"github.com/charmbracelet/x/ansi/parser"
@@ -35,6 +36,9 @@ type filter struct {
 	// sequence is the one that is being read, and partial the start of a character.
 	sequence, partial []byte
 	out               []byte
+	// mutex guards undo, which has the sequences that would put the terminal back as it was.
+	mutex sync.Mutex
+	undo  map[string]bool
 }
 
 func (f *filter) Write(data []byte) (int, error) {
@@ -75,6 +79,7 @@ func (f *filter) advance(b byte) {
 		f.out, next = append(f.out, b), parser.GroundState
 	case next == parser.GroundState && draws(string(f.sequence)+string(rune(b))):
 		f.out = append(append(f.out, f.sequence...), b)
+		f.noteMode(string(f.sequence) + string(rune(b)))
 	}
 	if b == escape {
 		f.sequence, next = f.sequence[:0], parser.EscapeState
