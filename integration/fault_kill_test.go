@@ -74,7 +74,7 @@ func (h *home) expectRecovery() {
 	eventually(h.t, "nothing runs any more", func() bool { return len(h.processes()) == 0 || h.hasFrozenGroup() })
 	h.must("exec", "true")
 	h.checkNothingLeft()
-	if partial := glob(h.Dir + "/workspaces/*/.incoming/*"); len(partial) > 0 {
+	if partial := glob(h.Dir + "/workspaces/.incoming/*"); len(partial) > 0 {
 		h.t.Errorf("left behind: %q", partial)
 	}
 }
@@ -199,9 +199,11 @@ func TestFaultKillDuringAFreeze(t *testing.T) {
 		h.cell(id, "cat file; sleep 600 &").expect(t, want{"stdout": "kept\n"})
 		var switches []string
 		for _, group := range h.cgroups() {
-			switches = append(switches, append(glob(group+"/steps-*/freezer.state"), glob(group+"/steps-*/cgroup.freeze")...)...)
+			switches = append(switches, append(glob(group+"/steps-*/*/freezer.state"), glob(group+"/steps-*/*/cgroup.freeze")...)...)
 		}
-		frozen := func() bool { state := contentOf(switches[0]); return state == "FROZEN\n" || state == "1\n" }
+		frozen := func() bool {
+			return slices.ContainsFunc(switches, func(path string) bool { state := contentOf(path); return state == "FROZEN\n" || state == "1\n" })
+		}
 		// The upper is read while frozen, and a large file makes that last.
 		supervisor, step := h.show(id).PID, h.spawn("exec", "--session", id, "--no-store", "--", "sh", "-c", "head -c 8M /dev/urandom >large")
 		for !frozen() && !strings.Contains(contentOf(fmt.Sprint("/proc/", step.cmd.Process.Pid, "/stat")), ") Z ") {

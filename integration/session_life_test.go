@@ -48,7 +48,7 @@ func (h *home) sessionFolders() []string {
 
 func (h *home) checkNoSessionLeft() {
 	h.t.Helper()
-	if left := h.sessionFolders(); len(left) > 0 {
+	if left := append(h.sessionFolders(), h.layers()...); len(left) > 0 {
 		h.t.Errorf("left behind: %q", left)
 	}
 	h.checkNothingLeft()

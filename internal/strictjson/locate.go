@@ -20,6 +20,7 @@ func locate(data []byte, target reflect.Type, path string) *Problem {
 	decoder := json.NewDecoder(bytes.NewReader(data))
 	opening, _ := decoder.Token()
 	switch kind := target.Kind(); {
+	case reflect.PointerTo(target).Implements(reflect.TypeFor[json.Unmarshaler]()): // It knows best what is wrong.
 	case opening == json.Delim('{') && (kind == reflect.Struct || kind == reflect.Map):
 		return locateInObject(decoder, target, path)
 	case opening == json.Delim('[') && kind == reflect.Slice:

@@ -38,7 +38,7 @@ func (w *Workspace) SetQuota(bytes int64) error {
 		if err := w.readSettings(); err != nil {
 			return err
 		}
-		return w.writeSettings(settings{Version: w.settings.Version, Quota: bytes})
+		return w.writeSettings(settings{Version: formatVersion, Quota: bytes, Prefixes: w.settings.Prefixes})
 	})
 }
 

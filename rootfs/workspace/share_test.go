@@ -219,7 +219,7 @@ func TestQuarantineSharesNothing(t *testing.T) {
 	wantBlocks(t, w, 22+30)
 }
 
-func TestFormat1IsRaisedOnlyWhenAFileGrows(t *testing.T) {
+func TestTheReleasedFormatGainsPrefixesAndKeepsItsVersion(t *testing.T) {
 	home, old := t.TempDir(), noise(0, 10*block)
 	dir, e := filepath.Join(rootOf(home), "a"), entryFor(old)
 	check(t, errors.Join(os.MkdirAll(dir+"/objects", 0o700), os.Mkdir(dir+"/quarantine", 0o700)))
@@ -236,7 +236,7 @@ func TestFormat1IsRaisedOnlyWhenAFileGrows(t *testing.T) {
 	}
 	w, stale := open(t, home, "a"), open(t, home, "a")
 	versions := append(storeLog(t, w, 20), old)
-	wantSettings(settings{1, 3 << 20})
+	wantSettings(settings{1, 3 << 20, 0})
 	long := time.Now().Add(-time.Hour)
 	check(t, os.Chtimes(w.path(entryFor(versions[0]).place()), long, long))
 	before, err := w.List()
@@ -244,16 +244,16 @@ func TestFormat1IsRaisedOnlyWhenAFileGrows(t *testing.T) {
 
 	check(t, open(t, home, "a").SetQuota(4<<20))
 	wantWhole(t, stale, append(versions, storeLog(t, w, 30)...)...)
-	wantSettings(settings{2, 4 << 20})
+	wantSettings(settings{1, 4 << 20, 1})
 	wantBlocks(t, w, 10+32)
 	if after, err := w.List(); err != nil || len(after) != 3 || !slices.Equal(after[:2], before) {
 		t.Errorf("the list was %v, and is %v: %v", before, after, err)
 	}
 	check(t, stale.SetQuota(5<<20))
-	wantSettings(settings{2, 5 << 20})
+	wantSettings(settings{1, 5 << 20, 1})
 	check(t, os.Remove(w.path(settingsFile)))
 	check(t, store(open(t, home, "a"), "x"))
-	wantSettings(settings{Version: 2})
+	wantSettings(settings{Version: 1, Prefixes: 1})
 }
 
 func TestASweepClearsAChangeThatStoppedHalfWay(t *testing.T) {

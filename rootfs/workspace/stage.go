@@ -71,7 +71,7 @@ func sweep(root string) {
 func recountAfterDeath(home string) {
 	names, _ := Names(home)
 	for _, name := range names {
-		if w, err := Open(home, name); err == nil && w.settings.Version >= prefixFormat {
+		if w, err := Open(home, name); err == nil && w.settings.Prefixes != 0 {
 			_, _ = w.Used() // The next user of the workspace meets the error.
 		}
 	}

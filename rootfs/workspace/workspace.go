@@ -33,11 +33,9 @@ const (
 )
 
 const (
-	// A workspace has wholeFormat until it needs prefixes, so that an earlier hutch can use it for as long as may be.
-	wholeFormat   = 1
-	prefixFormat  = 2
-	formatVersion = prefixFormat
-	defaultQuota  = 20 << 30
+	// Prefixes have a version of their own, so that a session which an earlier hutch still runs can go on storing files.
+	formatVersion, prefixVersion = 1, 1
+	defaultQuota                 = 20 << 30
 )
 
 // Workspace is one named store. Its folder is made when the first file is stored.
@@ -49,6 +47,8 @@ type Workspace struct {
 type settings struct {
 	Version int   `json:"version"`
 	Quota   int64 `json:"quota_bytes,omitempty"`
+	// Prefixes is their version, and 0 until there are any.
+	Prefixes int `json:"prefixes,omitempty"`
 }
 
 func rootOf(home string) string { return filepath.Join(home, "workspaces") }
@@ -96,8 +96,8 @@ func (w *Workspace) readSettings() error {
 	if json.Unmarshal(data, &w.settings) != nil || w.settings.Version < 1 {
 		return fmt.Errorf("%s is damaged: delete it, and the stored files stay", w.path(settingsFile))
 	}
-	if w.settings.Version > formatVersion {
-		return fmt.Errorf("workspace %q has format %d, and this hutch knows only %d: upgrade hutch", w.name, w.settings.Version, formatVersion)
+	if w.settings.Version > formatVersion || w.settings.Prefixes > prefixVersion {
+		return fmt.Errorf("workspace %q has format %d.%d, and this hutch knows only %d.%d: upgrade hutch", w.name, w.settings.Version, w.settings.Prefixes, formatVersion, prefixVersion)
 	}
 	return nil
 }
@@ -122,23 +122,23 @@ func (w *Workspace) create() error {
 		}
 		// The settings may have been deleted from a workspace that holds files.
 		if _, err := os.Lstat(w.path(prefixesDir)); err == nil {
-			return w.writeSettings(settings{Version: prefixFormat})
+			return w.writeSettings(settings{Version: formatVersion, Prefixes: prefixVersion})
 		}
-		return w.writeSettings(settings{Version: wholeFormat})
+		return w.writeSettings(settings{Version: formatVersion})
 	})
 }
 
-// allowPrefixes raises the format, which moves no file. It needs the lock.
+// allowPrefixes notes that the workspace has some, which moves no file. It needs the lock.
 func (w *Workspace) allowPrefixes() error {
 	// Another process may have changed the quota, and another goroutine may be reading w's.
 	now := &Workspace{name: w.name, dir: w.dir}
-	if err := now.readSettings(); err != nil || now.settings.Version >= prefixFormat {
+	if err := now.readSettings(); err != nil || now.settings.Prefixes != 0 {
 		return err
 	}
 	if err := errors.Join(os.MkdirAll(w.path(grownDir), 0o700), os.MkdirAll(w.path(prefixesDir), 0o700), durable.Sync(w.dir)); err != nil {
 		return err
 	}
-	return now.writeSettings(settings{Version: prefixFormat, Quota: now.settings.Quota})
+	return now.writeSettings(settings{Version: formatVersion, Quota: now.settings.Quota, Prefixes: prefixVersion})
 }
 
 func (w *Workspace) writeSettings(s settings) error {

@@ -30,14 +30,14 @@ type interruption struct{ signal syscall.Signal }
 func (i interruption) Error() string { return i.signal.String() }
 func (i interruption) Unwrap() error { return context.Canceled }
 
-// interruptible returns a context that ends at Ctrl-C, SIGTERM or a hang-up. A later signal kills hutch at once.
+// interruptible returns a context that ends at Ctrl-C, SIGTERM, SIGQUIT or a hang-up. A later signal kills hutch at once.
 func interruptible() context.Context {
 	// Without this, a write to a closed stdout would kill hutch before it has cleaned up.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 
 	ctx, cancel := context.WithCancelCause(context.Background())
 	signals := make(chan os.Signal, 1)
-	signal.Notify(signals, syscall.SIGINT, syscall.SIGTERM)
+	signal.Notify(signals, syscall.SIGINT, syscall.SIGTERM, syscall.SIGQUIT)
 	if !signal.Ignored(syscall.SIGHUP) { // as under nohup
 		signal.Notify(signals, syscall.SIGHUP)
 	}
