@@ -44,7 +44,7 @@ test-names: build
 	go run -tags $(TAGS) -trimpath ./scripts/released
 
 # These tests have the most goroutines at work. Each fails if any process of its home, a supervisor too, reports a race.
-RACED := ^Test(SessionLife|SessionPut|SessionLogs|WhatHappens|ASlowReader|Batch|NetworkOf|NetworkBy|Streams|StatusCancelled|MCPCancel|ThePlainForm)|^TestCases$$/^(sessions|batch)$$
+RACED := ^Test(Live(Proc|Pause|Term|For|Roll)|Process|APut|SessionLife|SessionPut|SessionLogs|WhatHappens|ASlowReader|Batch|NetworkOf|NetworkBy|Streams|StatusCancelled|MCPCancel|ThePlainForm)|^TestCases$$/^(sessions|batch)$$
 
 test-race: images
 	@scripts/setup test
@@ -62,7 +62,7 @@ test-vm: images
 	$(AS_ROOT) scripts/vm/test $(VM)
 
 stress: images
-	HUTCH_STRESS=full $(GO_TEST) -count=1 -timeout=3h -v -run '^TestFault' ./integration
+	HUTCH_STRESS=full $(GO_TEST) -count=1 -timeout=3h -v -run '^Test(Fault|LiveProperty)' ./integration
 
 bench: images
 	@scripts/setup bench

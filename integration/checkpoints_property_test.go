@@ -35,7 +35,8 @@ func TestLivePropertyOfCheckpointsRollbacksAndForks(t *testing.T) {
 	}
 	rounds := 0
 	rapid.Check(t, func(t *rapid.T) {
-		if rounds++; inVM() && rounds > 1 {
+		// A round takes seconds, and a minute under emulation.
+		if rounds++; rounds > trials(5, 1000) || inVM() && rounds > 1 {
 			return
 		}
 		defer h.must("session", "rm", "--all")

@@ -1,8 +1,14 @@
 package integration
 
 import (
+	"encoding/binary"
+	"fmt"
+	"io"
+	"net"
+	"os"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
 )
 
@@ -67,9 +73,34 @@ func expectReleasedSession(t *testing.T, h *home) {
 	h.run(fields{"session_id": id, "command": []string{"edit", "print", "same"}}).expect(t, want{"stdout": "old\n", "state_lost": true, "changes": fields{}})
 	expectEtc(t, h, []string{"--session", id}, map[string]string{"kept": "", "edited": "committed", "deleted": ""})
 	h.must("session", "put", id, h.write("put", "an input"))
+	h.must("session", "checkpoint", id)
+	h.must("session", "rollback", id)
 	h.result("session", "changes", id, "--json", "--patch", "all.patch").
 		expect(t, want{"changes": fields{"added": "added", "deleted": "deleted", "edited": "modified"}, "files.2.content": "new"})
 	if patch := mustRead(t, h.Work+"/all.patch"); strings.Count(patch, "\n-old\n") != 2 || strings.Count(patch, "\n+new\n") != 2 {
 		t.Errorf("the patch is\n%s", patch)
 	}
+}
+
+// The stand-in answers as the first release's supervisor does to an operation that it lacks.
+func TestAnOlderSupervisorsRefusalNamesTheRemedy(t *testing.T) {
+	t.Parallel()
+	h := newHome(t, "base")
+	id := h.session(baseSession...)
+	pid, socket := h.show(id).PID, filepath.Join(h.Dir, "sessions", id, "socket")
+	check(t, os.Remove(socket))
+	listener, err := net.Listen("unix", socket)
+	check(t, err)
+	go func() {
+		defer listener.Close()
+		if conn, err := listener.Accept(); err == nil {
+			defer conn.Close()
+			reply := `{"error": {"status": "invalid_job", "reason": "session_version", "message": "create a new session"}}`
+			_, _ = conn.Write(append(binary.BigEndian.AppendUint32([]byte("R"), uint32(len(reply))), reply...))
+			_, _ = io.Copy(io.Discard, conn)
+		}
+	}()
+	h.refusesWith(fmt.Sprintf(`create a new session, or run "kill %d"`, pid), "session", "checkpoint", id)
+	h.signalSupervisor(id, syscall.SIGTERM)
+	h.must("session", "checkpoint", id)
 }
