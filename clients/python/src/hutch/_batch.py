@@ -13,14 +13,13 @@ from typing import Any
 
 from ._errors import HutchError, SandboxError
 from ._futures import on_cancel, settle
-from ._program import Program, failure
+from ._program import LONGEST_STDERR, Program, failure
 
 Answer = Future[dict[str, Any]]
 
 # How far hutch reads ahead, and the least that it counts for a line. Within that, a request to cancel is read at once.
 WINDOW = 64 << 20
 LINE_WEIGHT = WINDOW // 256
-LONGEST_STDERR = 4096
 
 
 class Batch:
