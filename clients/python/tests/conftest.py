@@ -2,6 +2,7 @@ import os
 import shutil
 import subprocess
 import tempfile
+import threading
 from pathlib import Path
 
 import pytest
@@ -20,5 +21,12 @@ def home(monkeypatch):
     hutch.run.__self__.close()
     subprocess.run([os.environ["HUTCH_BINARY"], "session", "rm", "--all"], check=True)
     eventually(lambda: not processes_of(path))
+    eventually(lambda: not [thread for thread in threading.enumerate() if thread.name.startswith("hutch")])
     assert list(path.glob("run/*/")) == []
     shutil.rmtree(path)
+
+
+@pytest.fixture
+def sandbox(home):
+    with hutch.Sandbox.create("python", envs={"GREETING": "hello"}, disk="64m") as created:
+        yield created

@@ -32,6 +32,11 @@ def processes_of(home):
     return [pid for pid in processes_with("environ", f"HUTCH_HOME={home}") if pid != os.getpid()]
 
 
+def commands_of(home, word):
+    """The hutch processes of that home that have the word among their arguments."""
+    return set(processes_of(home)) & set(processes_with("cmdline", word))
+
+
 class Sleeper:
     """A command that never ends, and that can be told from any other on the host."""
 

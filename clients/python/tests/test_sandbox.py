@@ -14,12 +14,6 @@ from hutch import AsyncSandbox, FileType, Sandbox
 pytestmark = pytest.mark.usefixtures("home")
 
 
-@pytest.fixture
-def sandbox(home):
-    with Sandbox.create("python", envs={"GREETING": "hello"}, disk="64m") as created:
-        yield created
-
-
 def test_cells_keep_variables_and_give_a_plot():
     with Sandbox.create() as sandbox:
         first = sandbox.run_code("import pandas as pd; table = pd.DataFrame({'n': [3, 4]}); print('a\\nb'); table")
@@ -59,7 +53,9 @@ def test_a_timeout_of_zero_is_none():
 
 def test_a_file_that_is_written_over_keeps_its_mode_and_is_a_change(sandbox):
     sandbox.commands.run("install -m 755 /dev/null tool")
-    assert sandbox.files.write("tool", "echo new").path == "/home/user/tool"
+    assert sandbox.files.write("tool", "echo new") == hutch.EntryInfo(
+        "tool", FileType.FILE, "/home/user/tool", 8, 0o755
+    )
     assert sandbox.commands.run("./tool").stdout == "new\n"
 
 
@@ -82,6 +78,37 @@ def test_files(sandbox):
             call("absent")
     with pytest.raises(hutch.InvalidJobError, match="bytes"):
         sandbox.files.read("d", format="stream")
+
+
+def test_a_listing_keeps_odd_names_and_takes_any_depth(sandbox):
+    sandbox.commands.run(r"mkdir -p d/a; touch d/a/$'\xff' d/a-b; ln -s d link")
+    listed = sandbox.files.list("link", depth=1000)
+    assert [entry.path.removeprefix("/home/user/link/") for entry in listed] == ["a", "a-b", "a/\udcff"]
+    assert sandbox.files.get_info(listed[2].path).name == "\udcff"
+    with pytest.raises(hutch.NotFoundError):
+        sandbox.files.list("d/a-b")
+    with pytest.raises(hutch.InvalidJobError, match="null"):
+        sandbox.files.list("a\0")
+
+
+def test_making_moving_and_removing(sandbox):
+    files = sandbox.files
+    assert (files.exists("-a/b"), files.make_dir("-a/b"), files.make_dir("-a/b")) == (False, True, False)
+    sandbox.commands.run("touch -d @86400.25 ./-a/b/f; ln -s nowhere link")
+    assert files.rename("-a", "c").type == FileType.DIR
+    assert files.get_info("c/b/f").modified_time.isoformat() == "1970-01-02T00:00:00.250000+00:00"
+    assert (files.exists("link"), files.get_info("link").symlink_target) == (True, "nowhere")
+    with pytest.raises(hutch.InvalidJobError, match="in its way"):
+        files.make_dir("c/b/f")
+    files.remove("c")
+    assert [entry.name for entry in files.list()] == ["link"]
+    for call in (files.get_info, files.remove, lambda path: files.rename(path, "new")):
+        with pytest.raises(hutch.NotFoundError, match="absent"):
+            call("absent")
+    sandbox.kill()
+    for call in (files.exists, files.make_dir):
+        with pytest.raises(hutch.NotFoundError):
+            call("c")
 
 
 def test_another_process_connects():
@@ -151,10 +178,15 @@ def test_cancelling_a_creation_leaves_no_sandbox(home):
 
 
 def test_both_sandboxes_take_the_same_calls():
-    def calls(sandbox):
-        parts = (sandbox, sandbox.commands, sandbox.files)
+    def calls(sandbox, handle):
+        parts = (sandbox, sandbox.commands, sandbox.files, handle)
         methods = [member for part in parts for member in inspect.getmembers(part, inspect.ismethod)]
         return [(name, inspect.signature(method).parameters) for name, method in methods if name[0] != "_"]
 
+    async def awaited(sandbox_id):
+        same = await AsyncSandbox.connect(sandbox_id)
+        return calls(same, await same.commands.run("true", background=True))
+
     with Sandbox.create("base", disk="64m") as sandbox:
-        assert calls(sandbox) == calls(asyncio.run(AsyncSandbox.connect(sandbox.sandbox_id))) != []
+        blocking = calls(sandbox, sandbox.commands.run("true", background=True))
+        assert blocking == asyncio.run(awaited(sandbox.sandbox_id)) != []

@@ -11,13 +11,15 @@ from concurrent.futures import Future
 from contextlib import closing
 from functools import partial
 from typing import Any, TypeVar
+from weakref import WeakSet
 
 from . import _job
 from ._batch import Batch
-from ._errors import InvalidJobError, error_in
+from ._errors import InvalidJobError, SandboxError, error_in
 from ._futures import then, wait, wait_async
 from ._program import Program
 from ._result import Outcome, Result
+from ._stream import Stream
 
 Path = str | os.PathLike[str]
 Kind = TypeVar("Kind", bound=Outcome)
@@ -56,6 +58,7 @@ class Client:
         self._ahead = JOBS_PER_WORKER * max(parallel or os.cpu_count() or 1, 1)
         self._lock = threading.Lock()
         self._batch: Batch | None = None
+        self._streams: WeakSet[Stream] = WeakSet()
 
     def run(self, code: str | None = None, language: str | None = None, **settings: Any) -> Result:
         """Run code, by default Python, in a fresh sandbox. The settings are a Job's fields and limits."""
@@ -84,9 +87,12 @@ class Client:
                 yield await wait_async(future)
 
     def close(self) -> None:
-        """End the jobs under way, and the process. Sandboxes live on until they expire."""
+        """End the jobs under way, the forwards and the process. Sandboxes and their background commands live on."""
         with self._lock:
             batch, self._batch = self._batch, None
+            streams = list(self._streams)
+        for stream in streams:
+            stream.stop(SandboxError("the client was closed", "closed"))
         if batch:
             atexit.unregister(batch.close)
             batch.close()
@@ -129,6 +135,12 @@ class Client:
             return kind(raw, partial(fetch, self._program, workspace))
 
         return then(self._open().submit(line), convert)
+
+    def _stream(self, args: Sequence[str], stdin: bytes = b"") -> Stream:
+        stream = Stream(self._program, args, stdin)
+        with self._lock:
+            self._streams.add(stream)
+        return stream
 
     def _open(self) -> Batch:
         with self._lock:

@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
+MISSING = ("session_expired", "session_unknown", "file_missing", "process_unknown", "checkpoint_unknown")
+
 
 class HutchError(Exception):
     """hutch refused a call or failed to carry it out. `reason` is a fixed word, as in a Result."""
@@ -17,7 +19,7 @@ class InvalidJobError(HutchError):
 
 
 class NotFoundError(InvalidJobError):
-    """The sandbox has expired or never existed, or the file does not."""
+    """The sandbox has expired or never existed, or the file, process or checkpoint does not."""
 
 
 class SandboxError(HutchError):
@@ -30,7 +32,7 @@ def error_in(result: Mapping[str, Any]) -> HutchError | None:
         kind = SandboxError
     elif result["status"] != "invalid_job":
         return None
-    elif result["reason"] in ("session_expired", "session_unknown", "file_missing"):
+    elif result["reason"] in MISSING:
         kind = NotFoundError
     else:
         kind = InvalidJobError

@@ -1,9 +1,12 @@
 """What comes back from a cell."""
 
+import time
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
+from ._events import Callback, Calls
 from ._result import Fetch, Outcome
 
 FORMATS = ("text", "html", "markdown", "svg", "png", "jpeg", "pdf", "latex", "json")
@@ -37,6 +40,18 @@ class Logs:
 
 
 @dataclass(frozen=True)
+class OutputMessage:
+    """A piece of a cell's output, which need not be a whole line. It arrived at `timestamp`, in Unix nanoseconds."""
+
+    line: str
+    timestamp: int
+    error: bool = False
+
+    def __str__(self) -> str:
+        return self.line
+
+
+@dataclass(frozen=True)
 class ExecutionError:
     """An exception that a cell raised. For any other failure, `name` is the status and `value` the message."""
 
@@ -61,3 +76,14 @@ class Execution(Outcome):
             self.error = ExecutionError(*(raw["exception"][name] for name in ("name", "value", "traceback")))
         elif not self.success:
             self.error = ExecutionError(self.status, self.message or "", "")
+
+
+def in_messages(callback: Callback[OutputMessage], *, error: bool) -> Callback[str]:
+    return (lambda text: callback(OutputMessage(text, time.time_ns(), error))) if callback else None
+
+
+def last_calls(execution: Execution, on_result: Callback[Display], on_error: Callback[ExecutionError]) -> Calls:
+    if on_result:
+        yield from (partial(on_result, shown) for shown in execution.results)
+    if on_error and execution.error:
+        yield partial(on_error, execution.error)

@@ -31,6 +31,23 @@ def then(first: Future[T], convert: Callable[[Future[T]], U]) -> Future[U]:
     return second
 
 
+def chain(first: Future[T], proceed: Callable[[T], Future[U]]) -> Future[U]:
+    """Start a second call with the value of the first. Cancelling ends whichever is under way."""
+    last: Future[U] = Future()
+
+    def follow(started: Future[Future[U]]) -> None:
+        if started.cancelled() or started.exception():
+            settle(last, lambda: started.result().result())
+        else:
+            on_cancel(last, started.result().cancel)
+            started.result().add_done_callback(lambda done: settle(last, done.result))
+
+    second = then(first, lambda done: proceed(done.result()))
+    on_cancel(last, second.cancel)
+    second.add_done_callback(follow)
+    return last
+
+
 def wait(future: Future[T]) -> T:
     try:
         return future.result()

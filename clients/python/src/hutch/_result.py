@@ -80,6 +80,15 @@ class Outcome:
         return f"{type(self).__name__}(status={self.status!r}{said}, stdout={self.stdout[:200]!r})"
 
 
+class Changes(Outcome):
+    """All that has changed in a sandbox since its setup. `warnings` names what the patch leaves out."""
+
+    def __init__(self, raw: Mapping[str, Any], fetch: Fetch | None = None) -> None:
+        super().__init__(raw, fetch)
+        self.patch: bytes = b""
+        """For `git apply`, in the working directory."""
+
+
 class Result(Outcome):
     """How a program or a command ended."""
 

@@ -4,12 +4,17 @@ from __future__ import annotations
 
 from typing import Any, Literal, overload
 
-from . import _session
+from . import _entries, _session
 from ._client import Client
-from ._execution import Execution
+from ._commands import Commands
+from ._entries import Data
+from ._events import Callback, call_all, finish
+from ._execution import Display, Execution, ExecutionError, OutputMessage, last_calls
+from ._forward import Forward
 from ._futures import wait
-from ._result import Result
-from ._session import CELL_TIMEOUT, COMMAND_TIMEOUT, Data, EntryInfo, Envs, Session
+from ._listings import CheckpointInfo, EntryInfo
+from ._result import Changes
+from ._session import CELL_TIMEOUT, Envs, Session
 
 
 class Sandbox:
@@ -43,10 +48,62 @@ class Sandbox:
         return cls(wait(_session.connect(sandbox_id, client)))
 
     def run_code(
-        self, code: str, language: str | None = None, *, envs: Envs = None, timeout: float | None = CELL_TIMEOUT
+        self,
+        code: str,
+        language: str | None = None,
+        *,
+        envs: Envs = None,
+        timeout: float | None = CELL_TIMEOUT,
+        on_stdout: Callback[OutputMessage] = None,
+        on_stderr: Callback[OutputMessage] = None,
+        on_result: Callback[Display] = None,
+        on_error: Callback[ExecutionError] = None,
     ) -> Execution:
-        """Run a notebook cell, by default in Python. A timeout of 0 is none."""
-        return wait(self._session.cell(code, language, envs, timeout))
+        """Run a notebook cell, by default in Python. A timeout of 0 is none.
+
+        Output reaches its callbacks as it comes, and results and the error at the cell's end.
+        """
+        execution = finish(self._session.cell(code, language, envs, timeout, on_stdout, on_stderr))
+        call_all(last_calls(execution, on_result, on_error))
+        return execution
+
+    def changes(self) -> Changes:
+        """All that has changed since the setup, as files and as a patch."""
+        return wait(self._session.changes())
+
+    def forward(self, port: int, *, host: str = "127.0.0.1", host_port: int = 0) -> Forward:
+        """Listen on the host, by default on a free port, and relay TCP to `port` of the sandbox's loopback."""
+        relay = self._session.forward(port, host, host_port)
+        return Forward(relay, wait(relay.address))
+
+    def checkpoint(self, name: str | None = None) -> str:
+        """Save the files, and return the checkpoint's name. Processes and variables go on, and are no part of it."""
+        return wait(self._session.checkpoint(name))
+
+    def checkpoints(self) -> list[CheckpointInfo]:
+        """The oldest comes first."""
+        return wait(self._session.checkpoints())
+
+    def remove_checkpoint(self, name: str) -> None:
+        wait(self._session.remove_checkpoint(name))
+
+    def rollback(self, name: str | None = None) -> str:
+        """Restore a checkpoint's files, by default the latest's, and return its name. Processes and variables end."""
+        return wait(self._session.rollback(name))
+
+    def fork(self, timeout: float | None = None, count: int = 1, *, checkpoint: str | None = None) -> list[Sandbox]:
+        """Start sandboxes with this one's settings, and with its files as they are or as in a checkpoint.
+
+        Each lives for `timeout` seconds (0 is for ever), or else as long as this one was given.
+        """
+        return [type(self)(each) for each in wait(self._session.fork(timeout, count, checkpoint))]
+
+    def pause(self) -> None:
+        """Freeze every process and its timeout. Until `resume`, commands and cells are refused."""
+        wait(self._session.verb("pause"))
+
+    def resume(self) -> None:
+        wait(self._session.verb("resume"))
 
     def set_timeout(self, timeout: float) -> None:
         """Have the sandbox expire that many seconds from now."""
@@ -66,23 +123,6 @@ class Sandbox:
         self.kill()
 
 
-class Commands:
-    def __init__(self, session: Session) -> None:
-        self._session = session
-
-    def run(
-        self,
-        cmd: str,
-        *,
-        envs: Envs = None,
-        user: str | None = None,
-        cwd: str | None = None,
-        timeout: float | None = COMMAND_TIMEOUT,
-    ) -> Result:
-        """Run a command line in bash. A timeout of 0 is none."""
-        return wait(self._session.command(cmd, envs, user, cwd, timeout))
-
-
 class Files:
     """A relative path is under the sandbox's working directory."""
 
@@ -94,11 +134,30 @@ class Files:
     @overload
     def read(self, path: str, format: Literal["bytes"]) -> bytes: ...
     def read(self, path: str, format: str = "text") -> Any:
-        return wait(self._session.read(path, format))
+        return wait(_entries.read(self._session, path, format))
 
     def write(self, path: str, data: Data) -> EntryInfo:
         """Write or replace a file, and make the folders above it."""
-        return wait(self._session.write(path, data))
+        return wait(_entries.write(self._session, path, data))
 
     def list(self, path: str = ".", depth: int = 1) -> list[EntryInfo]:
-        return wait(self._session.entries(path, depth))
+        return wait(_entries.listing(self._session, path, depth))
+
+    def exists(self, path: str) -> bool:
+        return wait(_entries.exists(self._session, path))
+
+    def get_info(self, path: str) -> EntryInfo:
+        """Describe a file, a folder or a link itself."""
+        return wait(_entries.info(self._session, path))
+
+    def make_dir(self, path: str) -> bool:
+        """Make a folder and those above it, and tell whether it is new."""
+        return wait(_entries.make_dir(self._session, path))
+
+    def remove(self, path: str) -> None:
+        """Remove a file, a link, or a folder with all that is in it."""
+        wait(_entries.remove(self._session, path))
+
+    def rename(self, old_path: str, new_path: str) -> EntryInfo:
+        """Move a file, link or folder, in place of any file or empty folder that is there."""
+        return wait(_entries.rename(self._session, old_path, new_path))

@@ -2,52 +2,28 @@
 
 from __future__ import annotations
 
-import base64
 import json
-import os
-import posixpath
-import stat
-from collections.abc import Mapping
+import tempfile
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Future
-from dataclasses import dataclass
-from enum import Enum
-from typing import IO, Any
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import Any
 
 from . import _client, _job
 from ._client import Client
-from ._errors import HutchError, InvalidJobError, NotFoundError
-from ._execution import Execution
+from ._errors import InvalidJobError, NotFoundError, error_in
+from ._events import Callback, Events, Kind, Step
+from ._execution import Execution, OutputMessage, in_messages
+from ._forward import Relay
 from ._futures import then
-from ._result import Result
+from ._listings import CheckpointInfo, new_checkpoint
+from ._result import Changes, Result
 
 Envs = Mapping[str, str] | None
-Data = str | bytes | IO[str] | IO[bytes]
 
-COMMAND_TIMEOUT, CELL_TIMEOUT = 60, 300
-
-NO_FOLDER = 3
-# It works with GNU's tools and BusyBox's. No path holds two slashes, so they can end a record.
-LIST_SCRIPT = f"""
-cd -- "$1" || exit {NO_FOLDER}
-printf '%s//\\n' "${{PWD%/}}"
-find . -mindepth 1 -maxdepth "$2" -exec stat -c '%f %s %n//' {{}} +
-"""
-
-
-class FileType(Enum):
-    FILE = "file"
-    DIR = "dir"
-
-
-@dataclass(frozen=True)
-class EntryInfo:
-    """A file or folder in a sandbox. `type` is None for a link or a special file."""
-
-    name: str
-    type: FileType | None
-    path: str
-    size: int
-    mode: int
+CELL_TIMEOUT = 300
 
 
 @dataclass(frozen=True)
@@ -57,51 +33,94 @@ class Session:
     workdir: str
     workspace: str | None = None
 
-    def command(self, cmd: str, envs: Envs, user: str | None, cwd: str | None, timeout: float | None) -> Future[Result]:
-        workdir = cwd and posixpath.join(self.workdir, cwd)
-        step = {"command": ["bash", "-c", cmd], "user": user, "workdir": workdir}
-        return self.client._submit(step, Result, self._step(envs, timeout))
+    def job(self, **fields: Any) -> dict[str, Any]:
+        return _job.build(fields, {"session_id": self.id, "collect": self.workspace and {"workspace": self.workspace}})
 
-    def cell(self, code: str, language: str | None, envs: Envs, timeout: float | None) -> Future[Execution]:
-        return self.client._submit(
-            {"code": code, "language": language or "python"}, Execution, self._step(envs, timeout)
+    def step(
+        self, job: dict[str, Any], kind: type[Kind], on_stdout: Callback[str], on_stderr: Callback[str]
+    ) -> Step[Kind]:
+        if not (on_stdout or on_stderr):
+            return self.client._submit(job, kind)
+        args = ["run", "--events", "--job=-", *self.client._program.rules]
+        return Events(
+            partial(self.client._stream, args, _job.encode(job)), partial(self.outcome, kind), on_stdout, on_stderr
         )
 
-    def read(self, path: str, format: str) -> Future[Any]:
-        if format not in ("text", "bytes"):
-            raise InvalidJobError(f'format is "text" or "bytes", not {format!r}', "bad_usage")
-        content = verb(self.client, "get", self.id, path, "-")
-        return content if format == "bytes" else then(content, lambda done: done.result().decode(errors="replace"))
+    def outcome(self, kind: type[Kind], raw: Mapping[str, Any]) -> Kind:
+        if error := error_in(raw):
+            raise error
+        return kind(raw, partial(_client.fetch, self.client._program, self.workspace))
 
-    def write(self, path: str, data: Data) -> Future[EntryInfo]:
-        given = data if isinstance(data, str | bytes | bytearray) else data.read()
-        content = given.encode() if isinstance(given, str) else bytes(given)
+    def verb(
+        self,
+        name: str,
+        *args: str,
+        flags: Sequence[str] = (),
+        stdin: bytes = b"",
+        undo: Callable[[bytes], object] | None = None,
+    ) -> Future[bytes]:
+        return self.client._program.call(command(name, self.id, *args, flags=flags), stdin, undo)
 
-        def describe(done: Future[bytes]) -> EntryInfo:
-            done.result()
-            full = posixpath.normpath(posixpath.join(self.workdir, path))
-            return EntryInfo(posixpath.basename(full), FileType.FILE, full, len(content), 0o644)
+    def cell(
+        self,
+        code: str,
+        language: str | None,
+        envs: Envs,
+        timeout: float | None,
+        on_stdout: Callback[OutputMessage],
+        on_stderr: Callback[OutputMessage],
+    ) -> Step[Execution]:
+        job = self.job(code=code, language=language or "python", env=envs, timeout=duration(timeout))
+        return self.step(job, Execution, in_messages(on_stdout, error=False), in_messages(on_stderr, error=True))
 
-        return then(verb(self.client, "put", self.id, "-", path, flags=("--as-change",), stdin=content), describe)
+    def changes(self) -> Future[Changes]:
+        folder = tempfile.TemporaryDirectory(prefix="hutch-patch-", ignore_cleanup_errors=True)
+        patch = Path(folder.name, "patch")  # It cannot share stdout with the Result.
 
-    def entries(self, path: str, depth: int) -> Future[list[EntryInfo]]:
-        if depth < 1:
-            raise InvalidJobError(f"depth is 1 or more, not {depth}", "bad_usage")
-        step = {"command": ["sh", "-c", LIST_SCRIPT, "sh", path, str(depth)], "collect": {"paths": []}}
-        return then(self.client._submit(step, Result, {"session_id": self.id}), lambda done: entries_in(done.result()))
+        def convert(done: Future[bytes]) -> Changes:
+            with folder:
+                changes = self.outcome(Changes, json.loads(done.result()))
+                changes.patch = patch.read_bytes()
+                return changes
+
+        flags = [*_client.flags(patch=patch, workspace=self.workspace), *self.client._program.rules]
+        return then(self.verb("changes", flags=flags), convert)
+
+    def forward(self, port: int, host: str, host_port: int) -> Relay:
+        outside = f"[{host}]" if ":" in host else host
+        return Relay(self.client._stream(command("forward", self.id, f"{outside}:{host_port}:{port}")))
+
+    def checkpoint(self, name: str | None) -> Future[str]:
+        return then(self.verb("checkpoint", name or ""), name_in)
+
+    def checkpoints(self) -> Future[list[CheckpointInfo]]:
+        return then(self.verb("checkpoints"), lambda done: [new_checkpoint(each) for each in json.loads(done.result())])
+
+    def remove_checkpoint(self, name: str) -> Future[bytes]:
+        return self.verb("checkpoints", flags=[f"--rm={name}"])
+
+    def rollback(self, name: str | None) -> Future[str]:
+        return then(self.verb("rollback", name or ""), name_in)
+
+    def fork(self, timeout: float | None, count: int, checkpoint: str | None) -> Future[list[Session]]:
+        if count < 1:
+            raise InvalidJobError(f"count is 1 or more, not {count}", "bad_usage")
+        flags = _client.flags(count=count, ttl=None if timeout is None else duration(timeout), **{"from": checkpoint})
+        forked = self.verb(
+            "fork",
+            flags=[*flags, *self.client._program.rules],
+            undo=lambda stdout: verb(self.client, "rm", *json.loads(stdout)["session_ids"]),
+        )
+        return then(forked, lambda done: [replace(self, id=each) for each in json.loads(done.result())["session_ids"]])
 
     def set_timeout(self, timeout: float) -> Future[bytes]:
-        return verb(self.client, "extend", self.id, duration(timeout), flags=("--from-now",))
+        return self.verb("extend", duration(timeout), flags=["--from-now"])
 
     def is_running(self) -> Future[bool]:
-        return then(verb(self.client, "show", self.id), found)
+        return then(self.verb("show"), found)
 
     def kill(self) -> Future[bool]:
-        return then(verb(self.client, "rm", self.id), found)
-
-    def _step(self, envs: Envs, timeout: float | None) -> dict[str, Any]:
-        collect = self.workspace and {"workspace": self.workspace}
-        return {"session_id": self.id, "env": envs, "timeout": duration(timeout), "collect": collect}
+        return then(self.verb("rm"), found)
 
 
 def create(
@@ -136,8 +155,12 @@ def connect(sandbox_id: str, client: Client | None) -> Future[Session]:
     return then(verb(owner, "show", sandbox_id), convert)
 
 
-def verb(client: Client, name: str, *args: str, flags: tuple[str, ...] = (), stdin: bytes = b"") -> Future[bytes]:
-    return client._program.call(["session", name, "--json", *flags, "--", *args], stdin)
+def verb(client: Client, name: str, *args: str) -> Future[bytes]:
+    return client._program.call(command(name, *args))
+
+
+def command(name: str, *args: str, flags: Sequence[str] = ()) -> list[str]:
+    return ["session", *name.split(), "--json", *flags, "--", *args]
 
 
 def duration(seconds: float | None) -> str:
@@ -152,18 +175,5 @@ def found(done: Future[bytes]) -> bool:
     return True
 
 
-def entries_in(listing: Result) -> list[EntryInfo]:
-    if listing.exit_code == NO_FOLDER:
-        raise NotFoundError(f"cannot list the folder: {listing.stderr.strip()}", "file_missing", listing.session_id)
-    if not listing.success or listing.truncated:
-        why = listing.error or "it has too many entries: lower depth, or raise the sandbox's output limit"
-        raise HutchError(f"cannot list the folder: {why}", "list_failed", listing.session_id)
-    exact = listing.raw.get("stdout_base64")
-    folder, *records, _ = (os.fsdecode(base64.b64decode(exact)) if exact else listing.stdout).split("//\n")
-    entries = []
-    for record in records:
-        bits, size, path = record.split(" ", 2)
-        mode = int(bits, 16)
-        kind = {stat.S_IFREG: FileType.FILE, stat.S_IFDIR: FileType.DIR}.get(stat.S_IFMT(mode))
-        entries.append(EntryInfo(posixpath.basename(path), kind, folder + path[1:], int(size), stat.S_IMODE(mode)))
-    return sorted(entries, key=lambda entry: entry.path)
+def name_in(done: Future[bytes]) -> str:
+    return str(json.loads(done.result())["name"])
