@@ -28,7 +28,7 @@ func newSessionCommand() *cobra.Command {
 		newSessionPutCommand(), newSessionGetCommand(), newSessionChangesCommand(), newSessionLogsCommand(),
 		newSessionCommitCommand(), newSessionRemoveCommand(), newSessionFilesCommand(),
 		newSessionPsCommand(), newSessionAttachCommand(), newSessionSendCommand(), newSessionSignalCommand(), newSessionWaitCommand(),
-		newSessionShellCommand(), newSessionForwardCommand(), newSessionPauseCommand(), newSessionResumeCommand(),
+		newSessionShellCommand(), newSessionResizeCommand(), newSessionForwardCommand(), newSessionPauseCommand(), newSessionResumeCommand(),
 		newSessionCheckpointCommand(), newSessionCheckpointsCommand(), newSessionRollbackCommand(), newSessionForkCommand(),
 	)
 	return cmd

@@ -96,6 +96,19 @@ func newSessionSendCommand() *cobra.Command {
 	})
 }
 
+func newSessionResizeCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "resize ID PROCESS ROWS COLS", Short: "Set the size of a process's terminal", Args: cobra.ExactArgs(4)}
+	cmd.Flags().Bool("json", false, "print an error as a Result")
+	return sessionVerb(cmd, new(cli.OperatorFlags), func(s *session.Session, args []string) error {
+		rows, _ := strconv.Atoi(args[1])
+		cols, _ := strconv.Atoi(args[2])
+		if min(rows, cols) < 1 {
+			return usageError("ROWS and COLS are numbers from 1, such as 24 and 80")
+		}
+		return s.Resize(cmd.Context(), args[0], job.Terminal{Rows: rows, Cols: cols})
+	})
+}
+
 func newSessionPauseCommand() *cobra.Command {
 	return plainSessionVerb("pause ID", "Freeze a session's processes and their clocks", (*session.Session).Pause)
 }

@@ -2,6 +2,7 @@ package session
 
 import (
 	"context"
+	"slices"
 	"strings"
 
 	"github.com/hutch/hutch/runtime/job"
@@ -51,10 +52,8 @@ func (s *Session) Rename(ctx context.Context, from, to string) error {
 
 // checkNamed keeps an unset variable from standing for the working directory.
 func checkNamed(paths ...string) error {
-	for _, path := range paths {
-		if path == "" {
-			return job.Invalid("bad_field", "the path is empty: name a file or folder")
-		}
+	if slices.Contains(paths, "") {
+		return job.Invalid("bad_field", "the path is empty: name a file or folder")
 	}
 	return nil
 }

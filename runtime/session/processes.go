@@ -1,6 +1,7 @@
 package session
 
 import (
+	"cmp"
 	"context"
 	"io"
 	"syscall"
@@ -91,6 +92,16 @@ func (s *Session) Send(ctx context.Context, process string, input io.Reader) err
 // CloseStdin ends a process's input.
 func (s *Session) CloseStdin(ctx context.Context, process string) error {
 	_, err := s.call(ctx, wire.Request{Op: wire.CloseStdin, Target: process}, Streams{})
+	return err
+}
+
+// Resize sets the size of a process's terminal.
+func (s *Session) Resize(ctx context.Context, process string, size job.Terminal) error {
+	request := wire.Request{Op: wire.Resize, Target: process, Job: job.Job{TTY: cmp.Or(size, job.DefaultTerminal())}}
+	err := request.Job.Validate()
+	if err == nil {
+		_, err = s.call(ctx, request, Streams{})
+	}
 	return err
 }
 

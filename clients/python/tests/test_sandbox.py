@@ -91,6 +91,19 @@ def test_a_listing_keeps_odd_names_and_takes_any_depth(sandbox):
         sandbox.files.list("a\0")
 
 
+def test_writing_and_listing_under_an_older_supervisor(sandbox, tmp_path):
+    refusal = '{"status": "invalid_job", "reason": "session_version", "message": "too old"}'
+    program = tmp_path / "hutch"
+    program.write_text(f"#!/bin/sh\n[ \"$2\" != files ] || {{ echo '{refusal}'; exit 125; }}\nexec \"$HUTCH_BINARY\" \"$@\"\n")
+    program.chmod(0o755)
+    with hutch.Client(binary=str(program)) as client:
+        files = Sandbox.connect(sandbox.sandbox_id, client=client).files
+        assert files.write("d/a", "abc").size == 3
+        assert [(entry.path, entry.size) for entry in files.list("d")] == [("/home/user/d/a", 3)]
+        with pytest.raises(hutch.InvalidJobError, match="too old"):
+            files.remove("d")
+
+
 def test_making_moving_and_removing(sandbox):
     files = sandbox.files
     assert (files.exists("-a/b"), files.make_dir("-a/b"), files.make_dir("-a/b")) == (False, True, False)

@@ -89,6 +89,11 @@ def test_a_terminal(sandbox):
     pieces = []
     sandbox.commands.run("stty size", tty=PtySize(rows=10, cols=33), on_stdout=pieces.append)
     assert "".join(pieces) == "10 33\r\n"
+    waiting = sandbox.commands.run('until [ "$(stty size)" = "7 50" ]; do sleep 0.02; done', tty=True, background=True, timeout=100)
+    waiting.resize(PtySize(rows=7, cols=50))
+    assert waiting.wait().success
+    with pytest.raises(hutch.InvalidJobError, match="no terminal"):
+        sandbox.commands.run("true", background=True).resize(PtySize(rows=7, cols=50))
 
 
 def test_coroutines_as_callbacks_and_cancelling(sandbox, home):

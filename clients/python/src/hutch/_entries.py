@@ -5,6 +5,7 @@ import posixpath
 from concurrent.futures import Future
 from typing import IO, Any
 
+from . import _listing_step
 from ._errors import InvalidJobError, NotFoundError
 from ._futures import chain, then
 from ._listings import EntryInfo, FileType, new_entry
@@ -30,7 +31,8 @@ def write(session: Session, path: str, data: Data) -> Future[EntryInfo]:
     def describe(done: Future[EntryInfo | None]) -> EntryInfo:
         # The write has succeeded even if a process has taken the file away since.
         full = posixpath.normpath(posixpath.join(session.workdir, path))
-        return done.result() or EntryInfo(posixpath.basename(full), FileType.FILE, full, len(content), 0o644)
+        found = None if is_too_old(done) else done.result()
+        return found or EntryInfo(posixpath.basename(full), FileType.FILE, full, len(content), 0o644)
 
     written = session.verb("put", "-", path, flags=["--as-change"], stdin=content)
     return then(chain(written, lambda _: find(session, path)), describe)
@@ -40,7 +42,18 @@ def listing(session: Session, path: str, depth: int) -> Future[list[EntryInfo]]:
     if depth < 1:
         raise InvalidJobError(f"depth is 1 or more, not {depth}", "bad_usage")
     listed = session.verb("files ls", path, flags=[f"--depth={min(depth, MAX_DEPTH)}"])
-    return then(listed, lambda done: sorted(map(new_entry, json.loads(done.result())), key=lambda entry: entry.path))
+
+    def convert(done: Future[bytes]) -> list[EntryInfo]:
+        return sorted(map(new_entry, json.loads(done.result())), key=lambda entry: entry.path)
+
+    return chain(
+        then(listed, is_too_old), lambda old: _listing_step.listing(session, path, depth) if old else then(listed, convert)
+    )
+
+
+def is_too_old(done: Future[Any]) -> bool:
+    """Tell whether the session's supervisor lacks the call. A session that was started before an upgrade keeps working."""
+    return getattr(done.exception(), "reason", None) == "session_version"
 
 
 def info(session: Session, path: str) -> Future[EntryInfo]:

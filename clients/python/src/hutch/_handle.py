@@ -71,6 +71,9 @@ class CommandHandle(Handle):
     def close_stdin(self) -> None:
         wait(_processes.close_stdin(self._session, self.pid))
 
+    def resize(self, size: _processes.PtySize) -> None:
+        wait(_processes.resize(self._session, self.pid, size))
+
     def _join(self) -> None:
         if thread := self._thread:
             # Not in join: before Python 3.13, Ctrl-C there makes a running thread pass for one that has ended.

@@ -43,6 +43,9 @@ class AsyncCommandHandle(Handle):
     async def close_stdin(self) -> None:
         await wait_async(_processes.close_stdin(self._session, self.pid))
 
+    async def resize(self, size: _processes.PtySize) -> None:
+        await wait_async(_processes.resize(self._session, self.pid, size))
+
     async def _join(self) -> None:
         import asyncio
 

@@ -121,3 +121,7 @@ def send(session: Session, pid: str, data: str | bytes) -> Future[bytes]:
 
 def close_stdin(session: Session, pid: str) -> Future[bytes]:
     return session.verb("send", str(pid), flags=["--close"])
+
+
+def resize(session: Session, pid: str, size: PtySize) -> Future[bytes]:
+    return session.verb("resize", str(pid), str(size.rows), str(size.cols))

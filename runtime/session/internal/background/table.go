@@ -16,8 +16,8 @@ import (
 )
 
 const (
-	// MaxRunning bounds the processes that run at once, and MaxEnded those that are remembered afterwards.
-	MaxRunning, MaxEnded = 64, 64
+	// maxRunning bounds the processes that run at once, and maxEnded those that are remembered afterwards.
+	maxRunning, maxEnded = 64, 64
 
 	formatVersion        = 1
 	infoName, resultName = "process.json", "result.json"
@@ -93,8 +93,8 @@ func newProcess(dir string) *Process {
 func (t *Table) Add(j job.Job) (*Process, error) {
 	t.mutex.Lock()
 	defer t.mutex.Unlock()
-	if t.forgetOldest(); len(t.all)-len(t.ended()) >= MaxRunning {
-		return nil, job.Invalid("too_many_processes", "a session runs at most %d processes at once: end one with \"hutch session signal\"", MaxRunning)
+	if t.forgetOldest(); len(t.all)-len(t.ended()) >= maxRunning {
+		return nil, job.Invalid("too_many_processes", "a session runs at most %d processes at once: end one with \"hutch session signal\"", maxRunning)
 	}
 	t.last++
 	id := idPrefix + strconv.Itoa(t.last)
@@ -126,7 +126,7 @@ func (t *Table) forgetOldest() {
 		info := p.Info()
 		return info.StartedAt.IsZero() && !info.EndedAt.IsZero()
 	})
-	for ended := t.ended(); len(ended) > MaxEnded; ended = ended[1:] {
+	for ended := t.ended(); len(ended) > maxEnded; ended = ended[1:] {
 		t.all = slices.DeleteFunc(t.all, func(p *Process) bool { return p == ended[0] })
 		_ = os.RemoveAll(ended[0].dir) // It goes with the session otherwise.
 	}
@@ -154,5 +154,5 @@ func (t *Table) Find(id string) (*Process, error) {
 			return p, nil
 		}
 	}
-	return nil, job.Invalid("process_unknown", "the session has no process %.40q, and remembers only the last %d that ended: see \"hutch session ps\"", id, MaxEnded)
+	return nil, job.Invalid("process_unknown", "the session has no process %.40q, and remembers only the last %d that ended: see \"hutch session ps\"", id, maxEnded)
 }

@@ -126,9 +126,9 @@ type cursor struct{ start, position, offset int64 }
 func (t *tail) follow(ctx context.Context, from int64, live bool, r Reader) (offset int64, err error) {
 	at, buffer := cursor{start: -1}, make([]byte, 4*largestPiece)
 	t.mutex.Lock()
-	last := t.total
+	last, toEnd := t.total, live || t.changed == nil
 	t.mutex.Unlock()
-	for err == nil && ctx.Err() == nil && (live || last == 0 || at.offset < last) {
+	for err == nil && ctx.Err() == nil && (toEnd || at.offset < last) {
 		before := max(at.offset, from)
 		var pieces []byte
 		var changed <-chan struct{}

@@ -21,8 +21,8 @@ import (
 	"github.com/hutch/hutch/runtime/job"
 )
 
-// A listing has at most MaxEntries, from at most MaxDepth levels.
-const MaxEntries, MaxDepth = 100_000, 64
+// A listing has at most maxEntries, from at most maxDepth levels.
+const maxEntries, maxDepth = 100_000, 64
 
 // Root takes clean, absolute paths.
 type Root struct {
@@ -33,7 +33,7 @@ type Root struct {
 
 func (r Root) parent(name string) (*os.File, error) {
 	dir, err := r.Open(path.Dir(name), unix.O_PATH|unix.O_DIRECTORY)
-	return dir, explain("find", name, err)
+	return dir, explain("find the folder", path.Dir(name), err)
 }
 
 // Stat describes one entry.
@@ -71,15 +71,15 @@ func describe(dir int, name, full string) (job.Entry, error) {
 
 // List describes what is in a folder, down to a depth from 1. It does follow a link to the folder.
 func (r Root) List(ctx context.Context, name string, depth int) (entries []job.Entry, err error) {
-	if depth < 1 || depth > MaxDepth {
-		return nil, job.Invalid("bad_field", "the depth must be from 1 to %d", MaxDepth)
+	if depth < 1 || depth > maxDepth {
+		return nil, job.Invalid("bad_field", "the depth must be from 1 to %d", maxDepth)
 	}
 	var walk func(dir int, full string, depth int) error
 	walk = func(dir int, full string, depth int) error {
 		defer unix.Close(dir)
 		names, _, err := dirfd.Names(dir, math.MaxInt) // The disk's quota bounds them.
-		if err = errors.Join(err, ctx.Err()); err == nil && len(entries)+len(names) > MaxEntries {
-			err = job.Invalid("too_many_entries", "%.200q has more than %d entries: lower the depth, or list it with a command", name, MaxEntries)
+		if err = errors.Join(err, ctx.Err()); err == nil && len(entries)+len(names) > maxEntries {
+			err = job.Invalid("too_many_entries", "%.200q has more than %d entries: lower the depth, or list it with a command", name, maxEntries)
 		}
 		for _, child := range names {
 			var e job.Entry

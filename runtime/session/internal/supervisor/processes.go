@@ -147,3 +147,11 @@ func closeInput(_ *client, p *background.Process, _ wire.Request) (wire.Reply, e
 	p.CloseStdin()
 	return wire.Reply{}, nil
 }
+
+func resize(c *client, p *background.Process, request wire.Request) (wire.Reply, error) {
+	if !p.Info().TTY {
+		return wire.Reply{}, job.Invalid("conflict", "process %s has no terminal: start it with tty (--tty)", request.Target)
+	}
+	p.Resize(c.ctx, request.Job.TTY)
+	return wire.Reply{}, nil
+}

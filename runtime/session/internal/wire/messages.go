@@ -40,6 +40,7 @@ const (
 	Wait       Op = "wait"
 	Signal     Op = "signal" // Number
 	Send       Op = "send"
+	Resize     Op = "resize" // Job.TTY
 	CloseStdin Op = "close_stdin"
 
 	Pause   Op = "pause"
