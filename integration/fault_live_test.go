@@ -114,7 +114,7 @@ func TestFaultKillDuringAFork(t *testing.T) {
 			}
 			// A fork whose id was not printed is whole, or goes by itself.
 			eventually(t, "only the parent is left", func() bool {
-				for _, listed := range strings.Fields(h.must("session", "ls")) {
+				for listed := range strings.FieldsSeq(h.must("session", "ls")) {
 					if len(listed) == len(id) && listed != id && strings.Trim(listed, "0123456789abcdef") == "" {
 						h.expectStamp(listed, number)
 						h.must("session", "rm", listed)

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
+	"strings"
 	"syscall"
 	"testing"
 
@@ -19,13 +20,13 @@ func TestSessionFilesAreListedMadeMovedAndRemoved(t *testing.T) {
 	h.must("session", "files", "mv", id, "old", "a/b/new")
 	var entries []job.Entry
 	check(t, json.Unmarshal([]byte(h.must("session", "files", "ls", "--json", "--depth", "3", id)), &entries))
-	var listed string
+	var listed strings.Builder
 	for _, e := range entries {
-		listed += fmt.Sprintln(e.Path, e.Type, e.Mode, e.UID)
+		fmt.Fprintln(&listed, e.Path, e.Type, e.Mode, e.UID)
 	}
-	if listed != "/home/user/a dir 0755 1000\n/home/user/a/b dir 0755 1000\n/home/user/a/b/new file 0644 1000\n"+
+	if listed.String() != "/home/user/a dir 0755 1000\n/home/user/a/b dir 0755 1000\n/home/user/a/b/new file 0644 1000\n"+
 		"/home/user/host symlink 0777 1000\n/home/user/top symlink 0777 1000\n" {
-		t.Errorf("got\n%s", listed)
+		t.Errorf("got\n%s", &listed)
 	}
 	h.result("session", "changes", "--json", id).expect(t, want{"changes": fields{"old": "deleted", "a/b/new": "added"}})
 	h.must("session", "files", "rm", id, "a")

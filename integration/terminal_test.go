@@ -85,7 +85,7 @@ func (c *console) expectEnd(code int) {
 
 func TestLiveTerminalHasSizesSignalsAndJobControl(t *testing.T) {
 	t.Parallel()
-	use := func(t *testing.T, c *console) {
+	use := func(c *console) {
 		const prompt = "user@hutch:~$ "
 		c.press("", prompt)
 		c.press("stty size; stat -c 'by %U' $(tty)\r", "30 100\r\nby user")
@@ -101,9 +101,9 @@ func TestLiveTerminalHasSizesSignalsAndJobControl(t *testing.T) {
 		c.expectEnd(7)
 	}
 	eachPlace(t, func(t *testing.T, h *home, place []string) {
-		use(t, h.atAConsole(withFlags(place, "exec", "-t", "-e", "HISTFILE=", "--", "bash")...))
+		use(h.atAConsole(withFlags(place, "exec", "-t", "-e", "HISTFILE=", "--", "bash")...))
 		if place != nil {
-			use(t, h.atAConsole("session", "shell", place[1]))
+			use(h.atAConsole("session", "shell", place[1]))
 			h.step(place[1], "true").expect(t, want{"changes": fields{}})
 		}
 	})

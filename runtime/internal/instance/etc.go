@@ -24,7 +24,7 @@ const (
 	UserHome = "/home/user"
 )
 
-// LoginPathVariable, if it is set, becomes the PATH of a login shell.
+// LoginPathVariable becomes the PATH of a login shell, if it is set.
 const LoginPathVariable = "HUTCH_LOGIN_PATH"
 
 const (
