@@ -25,7 +25,12 @@ type mcpClient struct {
 		PID          int
 		Instructions string
 	}
-	tools []struct{ Name string }
+	tools []mcpTool
+}
+
+type mcpTool struct {
+	Name, Description string
+	Annotations       struct{ ReadOnlyHint bool }
 }
 
 // toolReply is what a tool answered. The result is its structured content.
@@ -61,7 +66,7 @@ func (h *home) startMCP(flags ...string) *mcpClient {
 	})
 	h.t.Cleanup(c.close)
 	c.mustReceive(0, &c.server)
-	var listed struct{ Tools []struct{ Name string } }
+	var listed struct{ Tools []mcpTool }
 	c.mustReceive(c.send("listTools", fields{}), &listed)
 	c.tools = listed.Tools
 	return c

@@ -20,7 +20,8 @@ func TestMCPListsToolsKeepsAVariableAndSendsAPlot(t *testing.T) {
 		names = append(names, tool.Name)
 	}
 	slices.Sort(names)
-	const all = "create_sandbox_session destroy_sandbox_session execute_code list_changes read_file run_command write_file"
+	const all = "checkpoint create_sandbox_session destroy_sandbox_session execute_code list_changes read_file read_process " +
+		"rollback run_command start_process stop_process write_file"
 	if got := strings.Join(names, " "); got != all {
 		t.Errorf("the tools are %s", got)
 	}

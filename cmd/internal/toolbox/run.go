@@ -26,6 +26,8 @@ type commandArguments struct {
 // shellChooser runs its first argument in bash, which is what models write, unless the image lacks it.
 const shellChooser = `command -v bash >/dev/null && exec bash -c "$1"; exec sh -c "$1"`
 
+func inShell(command string) []string { return []string{"sh", "-c", shellChooser, "sh", command} }
+
 func (b *Box) executeCode(ctx context.Context, arguments codeArguments) (Reply, error) {
 	language, err := b.language(cmp.Or(arguments.Language, "python"))
 	if err != nil {
@@ -42,7 +44,7 @@ func (b *Box) executeCode(ctx context.Context, arguments codeArguments) (Reply, 
 
 func (b *Box) runCommand(ctx context.Context, arguments commandArguments) (Reply, error) {
 	j := b.job(arguments.SessionID)
-	j.Command, j.Stdin = []string{"sh", "-c", shellChooser, "sh", arguments.Command}, arguments.Stdin
+	j.Command, j.Stdin = inShell(arguments.Command), arguments.Stdin
 	return b.run(ctx, j), nil
 }
 
@@ -71,7 +73,7 @@ func (b *Box) job(sessionID string) job.Job {
 func (b *Box) run(ctx context.Context, j job.Job) Reply {
 	result, err := b.dispatch(ctx, j)
 	if err != nil {
-		result = job.ErrorResult(j, err)
+		result = job.ErrorResult(j, reword(err))
 	}
 	return b.reply(ctx, result)
 }

@@ -52,7 +52,7 @@ func (b *Box) createSession(ctx context.Context, arguments createArguments) (Rep
 		return Reply{}, cmp.Or(err, errors.New(describe(b.shorten(result))))
 	}
 	b.mutex.Lock()
-	b.sessions[s.ID()] = s
+	b.sessions[s.ID()], b.processes[s.ID()] = s, map[string]*process{}
 	b.mutex.Unlock()
 	// After a cancelled call the model never learns the id, so it could not destroy the session.
 	if err := cmp.Or(s.EndWithCaller(ctx), ctx.Err()); err != nil {
@@ -93,6 +93,7 @@ func (b *Box) remove(ctx context.Context, id string) error {
 		return nil // Another call was quicker.
 	}
 	delete(b.sessions, id)
+	delete(b.processes, id)
 	<-b.opened
 	return s.Close()
 }

@@ -20,15 +20,18 @@ type Box struct {
 
 	mutex    sync.Mutex
 	sessions map[string]*session.Session
+	// processes has an entry for each of sessions, by the ids of both.
+	processes map[string]map[string]*process
 }
 
 // New returns a Box with no sessions.
 func New(config cli.ToolSettings) *Box {
 	return &Box{
-		config:   config,
-		running:  make(chan struct{}, config.Parallel),
-		opened:   make(chan struct{}, config.MaxSessions),
-		sessions: map[string]*session.Session{},
+		config:    config,
+		running:   make(chan struct{}, config.Parallel),
+		opened:    make(chan struct{}, config.MaxSessions),
+		sessions:  map[string]*session.Session{},
+		processes: map[string]map[string]*process{},
 	}
 }
 

@@ -55,7 +55,7 @@ func (b *Box) CoreTools() []Tool {
 	}
 }
 
-// AllTools adds the tools for commands and files to [Box.CoreTools].
+// AllTools adds the tools for commands, files, processes and checkpoints to [Box.CoreTools].
 func (b *Box) AllTools() []Tool {
 	return append(b.CoreTools(),
 		newTool[job.Result](b.runCommand, Tool{
@@ -77,6 +77,32 @@ func (b *Box) AllTools() []Tool {
 			Description: "List the files that were added, modified or deleted since a session was created.",
 			ReadOnly:    true,
 		}),
+		newTool[processStarted](b.startProcess, Tool{
+			Name: "start_process",
+			Description: "Start a shell command that runs on beside the other calls of a session, such as a server, a long build or " +
+				"a program that asks questions, and get its process_id at once. Its standard input stays open, and it has no terminal. " +
+				b.processLimits(),
+		}),
+		newTool[processState](b.readProcess, Tool{ // It is not ReadOnly: input can make a process do anything.
+			Name: "read_process",
+			Description: "Get what a process has printed since the last read, and whether it still runs or how it ended. " +
+				"It can first pass input to the process, and it waits a while if there is nothing new.",
+		}),
+		newTool[processState](b.stopProcess, Tool{
+			Name: "stop_process",
+			Description: fmt.Sprintf("End a process and all that it has started, with TERM and after %v with KILL, and get the rest of its output.",
+				stopGrace),
+		}),
+		newTool[checkpointName](b.checkpoint, Tool{
+			Name: "checkpoint",
+			Description: "Save a session's files, so that rollback can restore them. Use it before something risky. Processes and " +
+				"variables go on as they are, and are not saved. Nor are folders that the user has mounted.",
+		}),
+		newTool[checkpointName](b.rollback, Tool{
+			Name: "rollback",
+			Description: "Restore a session's files to a checkpoint, and discard the changes since, but for those in folders that the user " +
+				"has mounted. It ends all of the session's processes and clears its variables. All checkpoints stay.",
+		}),
 	)
 }
 
@@ -90,7 +116,7 @@ func newTool[Output, Input any](call func(context.Context, Input) (Reply, error)
 		}
 		reply, err := call(ctx, input)
 		if err != nil {
-			return Reply{Failed: true, Text: err.Error()}
+			return Reply{Failed: true, Text: reword(err).Error()}
 		}
 		return reply
 	}
