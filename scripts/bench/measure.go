@@ -14,7 +14,7 @@ type side struct {
 	name string
 	// run does the work once and checks its outcome. Build it from measure, timed or inParallel.
 	run func() (sample, error)
-	// atMost is, on a peer, the target for hutch's time divided by the peer's. 0 is none.
+	// atMost is, on a peer, the target for hutch's time, or disk, divided by the peer's. 0 is none.
 	atMost float64
 	// maxMemory is the target for this side's peak memory, in bytes. 0 is none.
 	maxMemory int64
@@ -26,9 +26,11 @@ type side struct {
 type sample struct {
 	wall, cpu time.Duration
 	memory    int64
+	// disk is set where room is the cost that counts, in place of time.
+	disk int64
 }
 
-// summary holds a side's median times and its highest peak of memory.
+// summary holds a side's median times and its highest use of memory and of disk.
 type summary struct {
 	side
 	sample
@@ -56,11 +58,11 @@ func interleave(sides []side, rounds int) ([]summary, error) {
 
 func summarize(samples []sample) sample {
 	var walls, cpus []time.Duration
-	var peak int64
+	var peak, disk int64
 	for _, s := range samples {
-		walls, cpus, peak = append(walls, s.wall), append(cpus, s.cpu), max(peak, s.memory)
+		walls, cpus, peak, disk = append(walls, s.wall), append(cpus, s.cpu), max(peak, s.memory), max(disk, s.disk)
 	}
-	return sample{median(walls), median(cpus), peak}
+	return sample{median(walls), median(cpus), peak, disk}
 }
 
 func median(values []time.Duration) time.Duration {

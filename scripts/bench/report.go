@@ -27,7 +27,10 @@ func report(name string, summaries []summary) error {
 			}
 			verdicts = append(verdicts, verdict)
 		}
-		ratio := summaries[0].wall.Seconds() / s.wall.Seconds()
+		cost, ratio := duration(s.wall), summaries[0].wall.Seconds()/s.wall.Seconds()
+		if s.disk > 0 {
+			cost, ratio = megabytes(s.disk), float64(summaries[0].disk)/float64(s.disk)
+		}
 		if i > 0 {
 			name, ratioText = "", fmt.Sprintf("%.2f", ratio)
 		}
@@ -40,7 +43,7 @@ func report(name string, summaries []summary) error {
 		if s.note != "" {
 			verdicts = append(verdicts, s.note)
 		}
-		fmt.Printf(rowFormat, name, s.name, duration(s.wall), duration(s.cpu), megabytes(s.memory), ratioText, strings.Join(verdicts, ", "))
+		fmt.Printf(rowFormat, name, s.name, cost, duration(s.cpu), megabytes(s.memory), ratioText, strings.Join(verdicts, ", "))
 	}
 	return errors.Join(missed...)
 }

@@ -115,7 +115,7 @@ func idleSession(l *lab) ([]side, error) {
 		if used := after.cpu - before.cpu; used > time.Millisecond {
 			return sample{}, fmt.Errorf("an idle session used %v of CPU time in %v", used, watch)
 		}
-		return sample{watch, after.cpu - before.cpu, after.memory}, nil
+		return sample{wall: watch, cpu: after.cpu - before.cpu, memory: after.memory}, nil
 	}
 	return []side{{name: "supervisor and guest", maxMemory: 25e6, run: idle}}, nil
 }
