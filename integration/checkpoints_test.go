@@ -134,6 +134,48 @@ func TestCheckpointsCostWhatChangedWithinAQuota(t *testing.T) {
 	h.refusesWith("1000 deep", "session", "checkpoint", id)
 }
 
+func TestAPutAfterARollbackHidesNoChange(t *testing.T) {
+	t.Parallel()
+	h := newHome(t, "base")
+	id := h.session("--image", "base", "--user", "root", "-w", "/etc", "--allow-host", "a.example", "--setup", "mkdir src; touch src/a; rm -r apt")
+	h.step(id, "mkdir apt; echo 127.0.0.1 db >>hosts").expect(t, nil)
+	h.must("session", "checkpoint", id)
+	h.must("session", "rollback", id)
+	h.step(id, "rm -r src; grep -c 'db$\\|a.example' hosts").expect(t, want{"stdout": "2\n"})
+	h.must("session", "put", id, h.write("x", ""), "src/x")
+	h.must("session", "put", id, "x", "apt/x")
+	h.result("session", "changes", "--json", id).expect(t, want{"changes": fields{"src/a": "deleted"}})
+}
+
+func TestCheckpointsSurviveACopyWithoutHardLinks(t *testing.T) {
+	t.Parallel()
+	h := newHome(t, "base")
+	g := newGate(h)
+	id := h.session(append(g.flags, append([]string{"--audit-log", "audit.log", "--setup", "echo kept >file"}, baseSession...)...)...)
+	out := h.call("session", "fork", id)
+	fork := strings.TrimSpace(out.stdout)
+	defer h.must("session", "rm", fork)
+	if lines := auditLines(t, h.Work+"/audit.log"); !strings.Contains(out.stderr, "share "+h.Work) || len(lines) != 2 || lines[1].SessionID != fork {
+		t.Errorf("the fork said %q, and the log has %v", out.stderr, lines)
+	}
+	h.must("session", "rm", id)
+	h.killSupervisor(fork)
+	h.host("sh", "-c", `cp "$0" copy && mv copy "$0"`, glob(h.Dir + "/sessions/" + fork + "/layers/*")[0])
+	h.must("session", "ls")
+	h.step(fork, "cat file").expect(t, want{"stdout": "kept\n"})
+}
+
+// A hard link takes next to no room on the session's disk.
+func TestLimitOnNamesThatHardLinksMultiply(t *testing.T) {
+	t.Parallel()
+	h := newHome(t, "base")
+	id := h.session(append([]string{"--collect", ""}, baseSession...)...)
+	h.step(id, `perl -e 'mkdir "wide"; symlink "x" x 4000, "wide/0"; link "wide/0", "wide/$_" for 1..5000;
+		mkdir("d" x 255), chdir("d" x 255) for 1..100; open F, ">0"; link 0, $_ for 1..2000'`).expect(t, nil)
+	h.refusesWith("16 MiB", "session", "files", "ls", id, "wide")
+	h.refusesWith("32 MiB", "session", "checkpoint", id)
+}
+
 func TestALongChainOfCheckpointsIsJoined(t *testing.T) {
 	t.Parallel()
 	h := newHome(t, "base")

@@ -93,6 +93,10 @@ func TestLiveProcessEndsAlone(t *testing.T) {
 	h.awaitProcess(id, h.start(id, "for n in 1 2 3 4 5 6; do true | sleep 1 | cat | cat | cat; done", "--pids", "3")).expect(t, want{"status": "failed", "message has": "its 3 processes"})
 	h.step(id, "pgrep -x sleep -a | grep 777; true").expect(t, want{"stdout": ""})
 	h.step(id, "exit 0", fields{"limits": fields{"pids": 1}}).expect(t, nil) // The others do not count against a step's own limit.
+	late := h.start(id, `read _; perl -e 'for (1..80) { $p = fork; exit 1 if !defined $p; sleep(1), exit if !$p }'`, "--keep-stdin")
+	h.step(id, "true", fields{"limits": fields{"pids": 200}}).expect(t, nil) // A higher one ends with its step.
+	h.must("session", "send", "--close", id, late)
+	h.awaitProcess(id, late).expect(t, want{"status": "failed", "message has": "its 64 processes"})
 	expectOutput(t, h.callWith("alive", "session", "send", "--close", id, bystander), 0, "")
 	h.awaitProcess(id, bystander).expect(t, want{"stdout": "alive"})
 }
@@ -104,7 +108,7 @@ func TestLivePauseStopsProcessesAndClocks(t *testing.T) {
 	h.cell(id, "kept=yes").expect(t, nil)
 	counter, doomed := h.start(id, "while :; do echo >>count; sleep 0.02; done"), h.start(id, "sleep 600")
 	limit := slow(3 * time.Second)
-	step := h.spawn("exec", "-s", id, "--json", "--timeout", limit.String(), "--", "sh", "-c", "touch begun; until [ -e go ]; do sleep 0.05; done")
+	step := h.spawn("exec", "-s", id, "--json", "--setup-timeout", limit.String(), "--setup", "touch begun; until [ -e go ]; do sleep 0.05; done", "--setup", "sleep 0.2", "true")
 	h.awaitFile(id, "begun")
 	h.must("session", "pause", id)
 	before := h.must("session", "get", id, "count", "-") // A get must not end the pause.

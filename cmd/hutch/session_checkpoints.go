@@ -100,6 +100,12 @@ func newSessionForkCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
+		info, _ := s.Info() // The parent may have gone by now.
+		for _, mount := range info.Mounts {
+			if mount.Writable {
+				notify("the session and its forks share %s, and see what each other writes there", mount.Source)
+			}
+		}
 		var ids []string
 		for _, fork := range forks {
 			defer fork.Close()

@@ -53,13 +53,18 @@ func (r *rebaser) name(name string, depth int, parentInside bool) error {
 	after, inAfter := r.after.take(depth, name)
 	inside, known := r.scope.enter(r.path, parentInside)
 	sameFolder := after.IsDir() && after.flags&unexamined == 0 && (!inBefore || before.IsDir() && before.flags == after.flags && before.redirect == after.redirect)
+	remade := inBefore && before.flags&whiteout != 0 && after.IsDir() && after.flags == opaque
 	switch {
 	case !known:
 		return r.copyTree(r.after, after, inAfter, depth, name)
 	case base.flags&unexamined != 0, inAfter && after.Mode == 0: // The second was outside the scope of after.
-	case sameFolder && (base.IsDir() || !inBefore):
+	case remade, sameFolder && (base.IsDir() || !inBefore):
 		if !base.IsDir() {
+			// Base may lie on fewer layers than after, so only base can say whether they are hidden here.
 			base = after
+			if base.flags &^= opaque; inBase {
+				base.flags |= opaque
+			}
 		}
 		if err := r.add(base.appendRecord(nil, depth, name)); err != nil {
 			return err

@@ -45,7 +45,7 @@ func (s Store) Take(ctx context.Context, from Source, r Request) (*Draft, error)
 	if err != nil {
 		return nil, err
 	}
-	d := &Draft{store: s, description: description{Version: formatVersion, Links: links}}
+	d := &Draft{store: s, description: description{Version: formatVersion}}
 	var todo plan
 	if before := loadManifest(r.Dir, r.Last); before != nil {
 		var changed bool
@@ -64,7 +64,7 @@ func (s Store) Take(ctx context.Context, from Source, r Request) (*Draft, error)
 	}
 	room, err := r.Room(d.description.Below)
 	if err == nil {
-		err = d.write(ctx, from.Merged, todo, room)
+		err = d.write(ctx, from.Merged, todo, links, room)
 	}
 	if err == nil {
 		err = saveManifest(r.Dir, d.ID, now)

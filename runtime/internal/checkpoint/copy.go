@@ -3,7 +3,6 @@ package checkpoint
 import (
 	"context"
 	"errors"
-	"math"
 	"os"
 	"path"
 
@@ -95,7 +94,7 @@ func (c *copier) copy(at place, p plan, hides bool) error {
 }
 
 func (c *copier) folder(at place, p plan, stat *unix.Stat_t, hides bool) error {
-	if at.depth > MaxDepth {
+	if at.depth > maxDepth || len(at.path) > maxPathBytes {
 		return ErrTooDeep
 	}
 	if err := unix.Mkdirat(at.to, at.name, 0o700); err != nil && !errors.Is(err, unix.EEXIST) {
@@ -111,7 +110,7 @@ func (c *copier) folder(at place, p plan, stat *unix.Stat_t, hides bool) error {
 	}
 	var all []string
 	if err == nil && p.action == replace {
-		all, _, err = dirfd.Names(from, math.MaxInt)
+		all, _, err = dirfd.Names(from, maxNodeBytes)
 	}
 	if err != nil {
 		return pathError("copy", at.path, err)

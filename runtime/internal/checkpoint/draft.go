@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"encoding/gob"
 	"errors"
+	"io"
 	"os"
 	"path/filepath"
 	"strings"
@@ -30,7 +31,7 @@ type Draft struct {
 // Dir may be given files of the caller's, which are found in [Store.Dir] afterwards.
 func (d *Draft) Dir() string { return filepath.Join(d.store.Own, draftName) }
 
-func (d *Draft) write(ctx context.Context, merged *os.File, todo plan, room int64) error {
+func (d *Draft) write(ctx context.Context, merged *os.File, todo plan, links [][]string, room int64) error {
 	d.ID = strings.ToLower(rand.Text()[:16])
 	if err := os.RemoveAll(d.Dir()); err != nil {
 		return err
@@ -40,7 +41,17 @@ func (d *Draft) write(ctx context.Context, merged *os.File, todo plan, room int6
 		return err
 	}
 	defer root.Close()
+	file, err := os.Create(filepath.Join(d.Dir(), linksName))
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	if err := gob.NewEncoder(file).Encode(links); err != nil {
+		return err
+	}
+	d.syncLater(int(file.Fd()))
 	c := copier{ctx: ctx, root: root, room: room, written: d.syncLater}
+	c.used, _ = file.Seek(0, io.SeekCurrent)
 	err = c.run(merged, todo)
 	d.description.Bytes = c.used
 	return err

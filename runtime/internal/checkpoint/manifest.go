@@ -1,12 +1,10 @@
 package checkpoint
 
 import (
-	"bufio"
 	"context"
 	"encoding/gob"
 	"errors"
 	"fmt"
-	"math"
 	"os"
 	"path/filepath"
 	"slices"
@@ -19,16 +17,22 @@ import (
 )
 
 const (
-	// MaxDepth bounds the folders along a path, each of which is held open.
-	MaxDepth = 1000
+	// maxDepth bounds the folders along a path, each of which is held open.
+	maxDepth, maxPathBytes = 1000, 32 << 10
+	// A hard link costs a sandbox next to nothing, so its disk does not bound the memory for names and paths. These do.
+	maxNodeBytes, maxLinkBytes = 256 << 20, 32 << 20
+	nodeCost                   = 96
 	// manifestPrefix is followed by the layer that shows the same files. A manifest only spares work, so it has no version.
 	manifestPrefix = "manifest."
 	// opaque is no name and no path, as a redirect is.
 	opaque = "."
 )
 
-// ErrTooDeep is the error of a tree past MaxDepth.
-var ErrTooDeep = fmt.Errorf("folders are nested more than %d deep", MaxDepth)
+// These are the errors of trees that no checkpoint can hold.
+var (
+	ErrTooDeep = fmt.Errorf("folders are nested more than %d deep, or have a path of more than %d KiB", maxDepth, maxPathBytes>>10)
+	ErrTooMany = fmt.Errorf("files have more than about two million names, or hard links whose paths take more than %d MiB", maxLinkBytes>>20)
+)
 
 type kind uint8
 
@@ -62,13 +66,14 @@ type scanner struct {
 	ctx     context.Context
 	settled int64
 	// names has the paths of each inode that has several, and order the inodes as they were met.
-	names map[uint64][]string
-	order []uint64
+	names              map[uint64][]string
+	order              []uint64
+	nodeRoom, linkRoom int
 }
 
 // scan also returns the groups of paths that are hard links to one file.
 func scan(ctx context.Context, dir *os.File) (root *node, links [][]string, err error) {
-	s := scanner{ctx: ctx, settled: upperdir.SettledBefore(int(dir.Fd())), names: map[uint64][]string{}}
+	s := scanner{ctx: ctx, settled: upperdir.SettledBefore(int(dir.Fd())), names: map[uint64][]string{}, nodeRoom: maxNodeBytes, linkRoom: maxLinkBytes}
 	if root, err = s.entry(int(dir.Fd()), "", ".", 0); err != nil {
 		return nil, nil, err
 	}
@@ -96,6 +101,9 @@ func (s *scanner) entry(parent int, parentPath, name string, depth int) (*node, 
 	case upperdir.IsWhiteout(&stat):
 		n.Kind = whiteout
 	case stat.Nlink > 1:
+		if s.linkRoom -= len(parentPath) + len(name) + nodeCost/2; s.linkRoom < 0 {
+			return nil, ErrTooMany
+		}
 		if s.names[stat.Ino] = append(s.names[stat.Ino], join(parentPath, name)); len(s.names[stat.Ino]) == 1 {
 			s.order = append(s.order, stat.Ino)
 		}
@@ -104,7 +112,7 @@ func (s *scanner) entry(parent int, parentPath, name string, depth int) (*node, 
 }
 
 func (s *scanner) folder(parent int, path string, n *node, depth int) error {
-	if depth > MaxDepth {
+	if depth > maxDepth || len(path) > maxPathBytes {
 		return ErrTooDeep
 	}
 	dir, err := unix.Openat(parent, n.Name, dirfd.DirFlags, 0)
@@ -116,7 +124,10 @@ func (s *scanner) folder(parent int, path string, n *node, depth int) error {
 	if n.Below = opaque; !hides && err == nil {
 		n.Below, err = upperdir.RedirectOf(dir)
 	}
-	names, _, listErr := dirfd.Names(dir, math.MaxInt) // The disk's quota bounds them.
+	names, cost, listErr := dirfd.Names(dir, s.nodeRoom)
+	if s.nodeRoom -= cost + len(names)*nodeCost; s.nodeRoom < 0 || errors.Is(listErr, dirfd.ErrTooManyNames) {
+		return ErrTooMany
+	}
 	if err = errors.Join(err, listErr, s.ctx.Err()); err != nil {
 		return pathError("read", path, err)
 	}
@@ -154,12 +165,7 @@ func saveManifest(dir, layer string, root *node) error {
 
 // loadManifest returns nil if there is none, or a crash has cut it short.
 func loadManifest(dir, layer string) (root *node) {
-	file, err := os.Open(filepath.Join(dir, manifestPrefix+layer))
-	if err != nil {
-		return nil
-	}
-	defer file.Close()
-	if gob.NewDecoder(bufio.NewReader(file)).Decode(&root) != nil {
+	if load(filepath.Join(dir, manifestPrefix+layer), &root) != nil {
 		return nil
 	}
 	return root

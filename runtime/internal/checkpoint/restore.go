@@ -30,8 +30,8 @@ func (s Store) Roots(layer string) ([]string, error) {
 // Restore makes a new overlay show a checkpoint. If layers are Mountable, its Roots must be among the lowers. The layer
 // can then be the Last of a Request with this dir.
 func (s Store) Restore(ctx context.Context, layer string, merged, upper *os.File, dir string) error {
-	d, err := s.describe(layer)
-	if err != nil {
+	var links [][]string
+	if err := load(filepath.Join(s.Dir(layer), linksName), &links); err != nil {
 		return err
 	}
 	roots, err := s.Roots(layer)
@@ -43,7 +43,7 @@ func (s Store) Restore(ctx context.Context, layer string, merged, upper *os.File
 			err = apply(ctx, root, merged)
 		}
 	}
-	for _, group := range d.Links {
+	for _, group := range links {
 		for _, name := range group[1:] {
 			if err == nil {
 				err = errors.Join(ctx.Err(), pathError("link", name, relink(merged, group[0], name)))

@@ -17,15 +17,15 @@ import (
 
 const (
 	formatVersion = 1
-	// A layer's folder has these two.
-	rootName, descriptionName = "root", "layer.gob"
-	draftName                 = "draft"
+	// A layer's folder has these. The last has the groups of paths, in the whole chain, that are hard links to one file.
+	rootName, descriptionName, linksName = "root", "layer.gob", "links.gob"
+	draftName                            = "draft"
 )
 
 // A Store is one holder's view of the layers. It holds a layer by a hard link to its description, so the kernel counts
 // the holders, and a holder that is deleted needs no clearing up. Only one call at a time may use Own.
 type Store struct {
-	// Shared has a folder for each layer, and Own the links. They are on one file system, out of every sandbox's reach.
+	// Shared is DIR/NAME, with a folder for each layer, and Own is DIR/HOLDER/NAME, with the links. No sandbox can reach them.
 	Shared, Own string
 }
 
@@ -34,26 +34,31 @@ type description struct {
 	// Below are the layers that it lies on, top first.
 	Below []string
 	Bytes int64
-	// Links are the groups of paths, in the whole chain, that are hard links to one file.
-	Links [][]string
 }
 
 // Dir returns a layer's folder.
 func (s Store) Dir(layer string) string { return filepath.Join(s.Shared, layer) }
 
 func (s Store) describe(layer string) (d description, err error) {
-	file, err := os.Open(filepath.Join(s.Own, layer))
-	if err != nil {
-		return d, fmt.Errorf("read a checkpoint: %w", err)
-	}
-	defer file.Close()
-	if err := gob.NewDecoder(bufio.NewReader(file)).Decode(&d); err != nil {
-		return d, fmt.Errorf("the checkpoint in %s is damaged: %w", s.Dir(layer), err)
+	if err := load(filepath.Join(s.Own, layer), &d); err != nil {
+		return d, err
 	}
 	if d.Version > formatVersion {
 		return d, fmt.Errorf("the checkpoint has format %d, and this hutch reads %d: upgrade hutch", d.Version, formatVersion)
 	}
 	return d, nil
+}
+
+func load(path string, into any) error {
+	file, err := os.Open(path)
+	if err != nil {
+		return fmt.Errorf("read a checkpoint: %w", err)
+	}
+	defer file.Close()
+	if err := gob.NewDecoder(bufio.NewReader(file)).Decode(into); err != nil {
+		return fmt.Errorf("a checkpoint's %s is damaged: %w", path, err)
+	}
+	return nil
 }
 
 // Chain returns these layers and all that they lie on, each once. For one, that is top first. "" is no layer.
@@ -126,11 +131,21 @@ func Sweep(shared string) (err error) {
 	for _, entry := range entries {
 		var stat unix.Stat_t
 		dir := filepath.Join(shared, entry.Name())
-		if failure := unix.Lstat(filepath.Join(dir, descriptionName), &stat); errors.Is(failure, fs.ErrNotExist) || failure == nil && stat.Nlink == 1 {
+		if failure := unix.Lstat(filepath.Join(dir, descriptionName), &stat); errors.Is(failure, fs.ErrNotExist) || failure == nil && stat.Nlink == 1 && !isHeld(shared, entry.Name()) {
 			err = errors.Join(err, removeUnlessBusy(dir))
 		}
 	}
 	return err
+}
+
+// isHeld asks each holder, since a copy of them all, as from a backup, may have lost its hard links.
+func isHeld(shared, layer string) bool {
+	top, name := filepath.Split(shared)
+	holders, err := os.ReadDir(top)
+	return err != nil || slices.ContainsFunc(holders, func(holder os.DirEntry) bool {
+		_, err := os.Lstat(filepath.Join(top, holder.Name(), name, layer))
+		return err == nil
+	})
 }
 
 // removeUnlessBusy leaves a folder to another sweep that is at it.

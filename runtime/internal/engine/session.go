@@ -45,7 +45,7 @@ type Session struct {
 // Start opens a Session, writes the Job's inputs and runs its setup. Unless the Result is ok there is no Session.
 func Start(ctx context.Context, j job.Job, options job.Options, storage Storage) (*Session, job.Result, error) {
 	if storage.Resume {
-		j.Files, j.Setup, options.AuditLog = nil, nil, ""
+		j.Files, j.Setup = nil, nil
 	}
 	if err := audit.Check(options.AuditLog); err != nil {
 		return nil, job.ErrorResult(j, err), err
@@ -131,7 +131,11 @@ func (s steps) Open(a *admission.Admitted, _ *overlay.Root) (*runner.Runner, err
 	return s.session.runner, cmp.Or(sandbox.Root.Intact(), sandbox.SetLimits(a.Limits.CPUs, a.Limits.Pids))
 }
 
-func (steps) Release(*runner.Runner) error { return nil }
+// Release takes back what the step was given beyond the session's limits.
+func (s steps) Release(*runner.Runner) error {
+	sandbox := s.session.sandbox
+	return sandbox.SetLimits(sandbox.Spec.Limits.CPUs, sandbox.Spec.Limits.Pids)
+}
 
 // SetPaused freezes every process and clock, or lets them go on.
 func (s *Session) SetPaused(paused bool) error { return s.sandbox.Processes.SetPaused(paused) }

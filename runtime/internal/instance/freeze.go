@@ -3,6 +3,7 @@ package instance
 import (
 	"context"
 	"errors"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -96,6 +97,12 @@ func (p *Processes) SetPaused(paused bool) error {
 	close(p.resumed)
 	p.resumed = nil
 	return p.thaw()
+}
+
+// Now returns the sandbox's own time, which stands still while it is frozen.
+func (p *Processes) Now() time.Time {
+	now, _ := p.downtime.Now()
+	return now
 }
 
 // AwaitResume returns at once unless the sandbox is paused.

@@ -9,6 +9,7 @@ import (
 	"io/fs"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/hutch/hutch/images"
 	"github.com/hutch/hutch/internal/undo"
@@ -216,7 +217,12 @@ func (i *Instance) connect() (err error) {
 		return err
 	}
 	i.Written = append(i.Written, hostsFile)
-	return i.Writer(Account{}).WriteFile(hostsFile, []byte(hosts+i.Network.Hosts()), 0o644)
+	// Files that outlive a sandbox may have these lines already, among others of the job's.
+	present := cmp.Or(i.Files().Read(hostsFile, longestAccounts), hosts)
+	if strings.Contains(present, i.Network.Hosts()) {
+		return nil
+	}
+	return i.Writer(Account{}).WriteFile(hostsFile, []byte(strings.TrimSuffix(present, "\n")+"\n"+i.Network.Hosts()), 0o644)
 }
 
 // TakeDenials returns all that was refused to anything in the sandbox since it was last called.

@@ -29,8 +29,8 @@ func (d *Downtime) End() {
 	d.total, d.over = d.total+time.Since(d.since), nil
 }
 
-// now returns the sandbox's own time and, while that stands still, a channel that is closed when it goes on.
-func (d *Downtime) now() (time.Time, <-chan struct{}) {
+// Now returns the sandbox's own time and, while that stands still, a channel that is closed when it goes on.
+func (d *Downtime) Now() (time.Time, <-chan struct{}) {
 	d.mutex.Lock()
 	defer d.mutex.Unlock()
 	if d.over != nil {

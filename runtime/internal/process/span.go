@@ -58,14 +58,14 @@ func (p *Process) Begin(clock Clock) *Span {
 	if p.place.Limiter != p.place.Group {
 		s.throttled, s.refusedForks = p.place.Limiter.Usage().Throttled, p.place.refusals()
 	}
-	s.began, _ = p.place.Downtime.now()
+	s.began, _ = p.place.Downtime.Now()
 	return s
 }
 
 // Restart sets the clock anew.
 func (s *Span) Restart(clock Clock) {
 	s.clock, s.before.CPU = clock, s.process.place.Group.Usage().CPU
-	s.began, _ = s.process.place.Downtime.now()
+	s.began, _ = s.process.place.Downtime.Now()
 }
 
 // Await returns when done is closed, or with the reason to stop. It kills nothing.
@@ -79,7 +79,7 @@ func (s *Span) Await(ctx context.Context, done <-chan struct{}) verdict.Stop {
 }
 
 func (s *Span) elapsed() time.Duration {
-	now, _ := s.process.place.Downtime.now()
+	now, _ := s.process.place.Downtime.Now()
 	return now.Sub(s.began)
 }
 
@@ -91,7 +91,7 @@ func (s *Span) watch(ctx context.Context, done <-chan struct{}) verdict.Stop {
 	var used time.Duration
 	for {
 		var check <-chan time.Time
-		_, thawed := place.Downtime.now()
+		_, thawed := place.Downtime.Now()
 		if thawed == nil {
 			check = time.After(min(CheckInterval, wallTime-s.elapsed(), max(time.Duration(float64(cpuTime-used)/(s.clock.CPUs+1)), time.Millisecond)))
 		} else {

@@ -9,7 +9,6 @@ import (
 	"fmt"
 	"io"
 	"strings"
-	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -147,13 +146,13 @@ func (r *Runner) runSetup(ctx context.Context, a *admission.Admitted) (ending En
 		shell = "/bin/bash"
 	}
 	for _, command := range a.Setup {
-		began := time.Now()
+		began := r.Sandbox.Processes.Now()
 		setup := phase{kind: verdict.Setup, name: fmt.Sprintf("the setup command %.200q", command), argv: []string{shell, "-c", command}, wallTime: left}
 		if ending, err = r.runAside(ctx, a, setup, ending.Denied); err != nil || !ending.OK() {
 			break
 		}
 		if left != job.Forever {
-			left -= job.Duration(time.Since(began))
+			left -= job.Duration(r.Sandbox.Processes.Now().Sub(began))
 		}
 	}
 	return ending, err

@@ -3,6 +3,7 @@
 package fileops
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -21,8 +22,8 @@ import (
 	"github.com/hutch/hutch/runtime/job"
 )
 
-// A listing has at most maxEntries, from at most maxDepth levels.
-const maxEntries, maxDepth = 100_000, 64
+// A listing has at most maxEntries, from at most maxDepth levels, with maxBytes of paths and targets.
+const maxEntries, maxDepth, maxBytes = 100_000, 64, 16 << 20
 
 // Root takes clean, absolute paths.
 type Root struct {
@@ -74,20 +75,23 @@ func (r Root) List(ctx context.Context, name string, depth int) (entries []job.E
 	if depth < 1 || depth > maxDepth {
 		return nil, job.Invalid("bad_field", "the depth must be from 1 to %d", maxDepth)
 	}
+	room := maxBytes
+	tooMany := job.Invalid("too_many_entries", "%.200q has more than %d entries, or %d MiB of paths: lower the depth, or list it with a command", name, maxEntries, maxBytes>>20)
 	var walk func(dir int, full string, depth int) error
 	walk = func(dir int, full string, depth int) error {
 		defer unix.Close(dir)
-		names, _, err := dirfd.Names(dir, math.MaxInt) // The disk's quota bounds them.
-		if err = errors.Join(err, ctx.Err()); err == nil && len(entries)+len(names) > maxEntries {
-			err = job.Invalid("too_many_entries", "%.200q has more than %d entries: lower the depth, or list it with a command", name, maxEntries)
+		names, cost, err := dirfd.Names(dir, room)
+		if room -= cost; errors.Is(err, dirfd.ErrTooManyNames) || len(entries)+len(names) > maxEntries {
+			return tooMany
 		}
+		err = errors.Join(err, ctx.Err())
 		for _, child := range names {
 			var e job.Entry
 			if err == nil {
 				e, err = describe(dir, child, path.Join(full, child))
 			}
-			if err != nil {
-				return err
+			if room -= len(full) + len(e.Target); err != nil || room < 0 {
+				return cmp.Or(err, tooMany)
 			}
 			if entries = append(entries, e); e.Type == "dir" && depth > 1 {
 				var below int

@@ -82,6 +82,8 @@ func (s *supervisor) takeLayer(ctx context.Context, box *sandbox) (layer string,
 			"remove the latest with \"hutch session checkpoints %s --rm NAME\", or delete files", job.Size(quota), quotaFactor, s.folder.ID)
 	case errors.Is(err, checkpoint.ErrTooDeep):
 		return "", 0, job.Invalid("too_deep", "the session's %v: remove those first", checkpoint.ErrTooDeep)
+	case errors.Is(err, checkpoint.ErrTooMany):
+		return "", 0, job.Invalid("too_many_entries", "the session's %v: remove some first", checkpoint.ErrTooMany)
 	case draft == nil:
 		return record.Last, 0, err
 	case err != nil:
