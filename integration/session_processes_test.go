@@ -272,3 +272,15 @@ func TestAPutDuringAStepIsNoneOfItsChanges(t *testing.T) {
 		t.Errorf("the patch is\n%s", patch)
 	}
 }
+
+func TestAPutOverARunningStepsSourceIsKept(t *testing.T) {
+	t.Parallel()
+	h := newHome(t, "base")
+	id := h.session(baseSession...)
+	step := h.spawn("run", "-s", id, "--cell=false", h.write("main.sh", "echo begun; until [ -e go ]; do sleep 0.05; done"))
+	step.line()
+	h.must("session", "put", id, h.write("other", "the user's"), "main.sh")
+	h.must("session", "put", id, "other", "go")
+	expectOutput(t, step.wait(), 0, "")
+	h.step(id, "cat main.sh").expect(t, want{"stdout": "the user's"})
+}

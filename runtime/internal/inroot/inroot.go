@@ -90,6 +90,16 @@ func (r Root) RemoveAll(path string) error {
 	return confined.RemoveAll(filepath.Base(path))
 }
 
+// RemoveEmpty removes a folder that has nothing in it.
+func (r Root) RemoveEmpty(path string) error {
+	parent, err := r.Descriptor(filepath.Dir(path), unix.O_PATH|unix.O_DIRECTORY)
+	if err != nil {
+		return err
+	}
+	defer unix.Close(parent)
+	return unix.Unlinkat(parent, filepath.Base(path), unix.AT_REMOVEDIR)
+}
+
 // Own gives a folder a mode, and a uid and gid as the host numbers them.
 func (r Root) Own(path string, uid, gid int, mode uint32) error {
 	dir, err := r.Open(path, unix.O_RDONLY|unix.O_DIRECTORY)

@@ -29,7 +29,7 @@ func (r *Runner) RunBackground(ctx context.Context, a *admission.Admitted, b Bac
 	}
 	ending, err := r.Files.watch(ctx, b.Changes, func() (Ending, error) {
 		program, ending, err := r.build(ctx, a, path.Join(backgroundDir, b.ID), nil)
-		defer r.Files.discard(program.written)
+		defer r.discard(program)
 		if err != nil || !ending.OK() {
 			return ending, err
 		}
@@ -46,4 +46,4 @@ func (r *Runner) RunBackground(ctx context.Context, a *admission.Admitted, b Bac
 }
 
 // ClearBackground removes what the background jobs of an earlier sandbox left in the files.
-func (r *Runner) ClearBackground() { r.Files.discard([]string{backgroundDir}) }
+func (r *Runner) ClearBackground() { r.discard(Program{written: []string{backgroundDir}}) }

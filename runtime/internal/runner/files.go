@@ -143,16 +143,3 @@ func (f *Files) watch(ctx context.Context, request collect.Request, run func() (
 	}
 	return run()
 }
-
-// discard takes a step's source and products out of a persistent sandbox. The job may have removed them itself.
-func (f *Files) discard(paths []string) {
-	if len(paths) == 0 {
-		return
-	}
-	_ = f.Frozen(func() error {
-		for _, path := range paths {
-			_ = f.sandbox.Files().RemoveAll(path)
-		}
-		return nil
-	})
-}

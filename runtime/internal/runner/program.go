@@ -23,6 +23,8 @@ type Program struct {
 	plan languages.Plan
 	// written lists what was put into the sandbox for it.
 	written []string
+	// inode is that of the source, if that was written among the job's own files.
+	inode uint64
 }
 
 // Invocation is what differs between the runs of one Program.
@@ -111,7 +113,31 @@ func writeSource(sandbox *instance.Instance, a *admission.Admitted, buildDir str
 		first = parent
 	}
 	p.written = append(p.written, first)
-	return p, writer.WriteFile(p.plan.Source, p.plan.Code, 0o644)
+	err = writer.WriteFile(p.plan.Source, p.plan.Code, 0o644)
+	if stat, ok := files.Stat(p.plan.Source); ok && !instance.Within(p.plan.Source, buildDir) {
+		p.inode = stat.Ino
+	}
+	return p, err
+}
+
+// discard takes a Program out of a persistent sandbox. What was put in its source's place or beside that meanwhile stays.
+func (r *Runner) discard(p Program) {
+	if len(p.written) == 0 {
+		return
+	}
+	files := r.Sandbox.Files()
+	_ = r.Files.Frozen(func() error { // The job may have removed all of it itself.
+		for _, top := range p.written {
+			if p.inode == 0 || !instance.Within(p.plan.Source, top) {
+				_ = files.RemoveAll(top)
+			} else if stat, _ := files.Stat(p.plan.Source); stat.Ino == p.inode && files.RemoveAll(p.plan.Source) == nil {
+				for dir := filepath.Dir(p.plan.Source); instance.Within(dir, top) && files.RemoveEmpty(dir) == nil; {
+					dir = filepath.Dir(dir)
+				}
+			}
+		}
+		return nil
+	})
 }
 
 func plan(sandbox *instance.Instance, a *admission.Admitted, sourceDir, buildDir string) (languages.Plan, error) {

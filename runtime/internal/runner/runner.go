@@ -72,7 +72,7 @@ func (r *Runner) Run(ctx context.Context, a *admission.Admitted) (Report, error)
 	}
 	program, ending, err := r.Build(ctx, a, report.Denied)
 	if r.config.Persistent {
-		defer r.Files.discard(program.written)
+		defer r.discard(program)
 	}
 	var changes collect.Changes
 	if err == nil && ending.OK() {
