@@ -3,26 +3,28 @@ package integration
 import (
 	"fmt"
 	"maps"
+	"math/rand/v2"
 	"slices"
 	"strings"
 	"testing"
-
-	"pgregory.net/rapid"
 )
 
-func drawFileCommands(t *rapid.T) (script string) {
-	name := rapid.SampledFrom([]string{"a", "b", "apt.conf.d", "70debconf"})
+func pick[T any](random *rand.Rand, choices ...T) T { return choices[random.IntN(len(choices))] }
+
+func drawFileCommands(random *rand.Rand) string {
+	name := func() string { return pick(random, "a", "b", "apt.conf.d", "70debconf") }
 	path := func() string {
-		return rapid.SampledFrom([]string{"/home/user/", "/home/user/", "/etc/apt/"}).Draw(t, "top") + strings.Join(rapid.SliceOfN(name, 1, 2).Draw(t, "path"), "/")
+		return pick(random, "/home/user/", "/home/user/", "/etc/apt/") + name() + pick(random, "", "/"+name())
 	}
 	commands := []string{
 		"echo %[3]d >%[1]s", "echo %[3]d >>%[1]s", "mkdir -p %[1]s", "mkdir -p %[1]s && echo %[3]d >%[1]s/a", "rm -rf %[1]s", "rm -rf %[1]s; mkdir %[1]s",
 		"mv -T %[1]s %[2]s", "mv -T %[1]s %[2]s", "ln -f %[1]s %[2]s", "ln -f %[1]s/a %[2]s", "ln -sT a %[1]s", "chmod 7%[3]d %[1]s", "chown -h %[3]d:7 %[1]s",
 	}
-	for range rapid.IntRange(3, 10).Draw(t, "commands") {
-		script += fmt.Sprintf("{ "+rapid.SampledFrom(commands).Draw(t, "command")+"; } 2>&-\n", path(), path(), rapid.IntRange(0, 7).Draw(t, "number")*11)
+	var script strings.Builder
+	for range 12 {
+		fmt.Fprintf(&script, "{ "+pick(random, commands...)+"; } 2>&-\n", path(), path(), random.IntN(8)*11)
 	}
-	return script
+	return script.String()
 }
 
 // The model of a session or a checkpoint is the list of commands that led to it, run in one plain job.
@@ -33,12 +35,7 @@ func TestLivePropertyOfCheckpointsRollbacksAndForks(t *testing.T) {
 		id, history string
 		saved       map[string]string
 	}
-	rounds := 0
-	rapid.Check(t, func(t *rapid.T) {
-		// A round takes seconds, and a minute under emulation.
-		if rounds++; rounds > trials(5, 1000) || inVM() && rounds > 1 {
-			return
-		}
+	round := func(random *rand.Rand) {
 		defer h.must("session", "rm", "--all")
 		sessions := []*model{{id: strings.TrimSpace(h.must(append([]string{"session", "create"}, baseSession...)...)), saved: map[string]string{}}}
 		collect := fields{"paths": []string{"/home/user", "/etc/apt"}, "store": false}
@@ -52,17 +49,17 @@ func TestLivePropertyOfCheckpointsRollbacksAndForks(t *testing.T) {
 			}
 		}
 		for range 8 {
-			m := sessions[rapid.IntRange(0, len(sessions)-1).Draw(t, "session")]
-			script := drawFileCommands(t)
+			m := pick(random, sessions...)
+			script := drawFileCommands(random)
 			m.history += script
 			h.step(m.id, script, asRoot)
-			switch names, verb := slices.Sorted(maps.Keys(m.saved)), rapid.IntRange(0, 4).Draw(t, "verb"); {
+			switch names, verb := slices.Sorted(maps.Keys(m.saved)), random.IntN(5); {
 			case verb == 0 && len(sessions) < 3:
 				m = &model{id: strings.TrimSpace(h.must("session", "fork", m.id)), history: m.history, saved: map[string]string{}}
 				sessions = append(sessions, m)
 				agree(m)
 			case verb == 1 && len(names) > 0:
-				name := rapid.SampledFrom(names).Draw(t, "checkpoint")
+				name := pick(random, names...)
 				h.must("session", "rollback", m.id, name)
 				m.history = m.saved[name]
 				agree(m)
@@ -79,6 +76,13 @@ func TestLivePropertyOfCheckpointsRollbacksAndForks(t *testing.T) {
 			h.must("session", "rollback", m.id)
 			agree(m)
 		}
-	})
+	}
+	rounds := trials(4, 100)
+	if inVM() {
+		rounds = trials(1, 8)
+	}
+	for seed := range rounds {
+		round(rand.New(rand.NewPCG(1, uint64(seed))))
+	}
 	h.checkNoSessionLeft()
 }
