@@ -90,6 +90,18 @@ func (s Scratch) prepare(last *undo.Stack) (mountAt func(target string) error, r
 	return func(target string) error { return mount(device.Name(), target, "ext4", flags, options) }, func() { _ = device.Close() }, nil
 }
 
+// Format makes a kept scratch's disk ahead of its first mount, if it has one.
+func (s Scratch) Format() error {
+	if !s.Keep || s.Unenforceable() != "" {
+		return nil
+	}
+	disk, err := s.openDisk()
+	if err != nil {
+		return err
+	}
+	return disk.Close()
+}
+
 func (s Scratch) openDisk() (*os.File, error) {
 	if !s.Keep {
 		disk, err := os.CreateTemp(s.Dir, "disk")

@@ -66,7 +66,7 @@ func (s *Session) callNoting(ctx context.Context, request wire.Request, streams 
 		if !errors.Is(err, errNotBegun) {
 			return reply, s.addRemedy(err)
 		}
-		if request.Op == wire.Create {
+		if request.Op == wire.Create || request.Op == wire.Prepare {
 			break
 		}
 	}

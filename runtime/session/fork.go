@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"sync"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -59,25 +60,38 @@ func (s *Session) Fork(ctx context.Context, options ForkOptions) (forks []*Sessi
 		defer launcher.Close()
 		launched, share.Sessions = append(launched, fork), append(share.Sessions, fork.ID())
 	}
-	shared, err := s.call(ctx, share, Streams{})
-	if err != nil {
-		return nil, err
-	}
-	request.Target = shared.Name
 	all, starting := errgroup.WithContext(ctx)
+	layer := sync.OnceValues(func() (string, error) {
+		shared, err := s.call(starting, share, Streams{})
+		return shared.Name, err
+	})
+	all.Go(func() error {
+		_, err := layer()
+		return err
+	})
 	for _, fork := range launched {
-		all.Go(func() error {
-			reply, err := fork.call(starting, request, Streams{})
-			if err == nil && !reply.Result.Success {
-				return cmp.Or(starting.Err(), errors.New(reply.Result.Message))
-			}
-			return err
-		})
+		all.Go(func() error { return fork.createAsFork(starting, request, layer) })
 	}
 	if err := all.Wait(); err != nil {
 		return nil, err
 	}
 	return launched, nil
+}
+
+// createAsFork makes the disk while it waits for the layer.
+func (s *Session) createAsFork(ctx context.Context, request wire.Request, layer func() (string, error)) error {
+	_, err := s.call(ctx, wire.Request{Op: wire.Prepare, Job: job.Job{Limits: request.Job.Limits}}, Streams{})
+	if err == nil {
+		request.Target, err = layer()
+	}
+	if err != nil {
+		return err
+	}
+	reply, err := s.call(ctx, request, Streams{})
+	if err == nil && !reply.Result.Success {
+		return cmp.Or(ctx.Err(), errors.New(reply.Result.Message))
+	}
+	return err
 }
 
 func (s *Session) describeFork(record store.Record, ttl job.Duration) (wire.Request, error) {

@@ -20,7 +20,7 @@ const (
 func init() {
 	register(
 		benchmark{name: "checkpoint", rounds: 3, prepare: laterCheckpoint},
-		benchmark{name: "fork", rounds: 10, prepare: forkBesideCreate},
+		benchmark{name: "fork", rounds: 31, prepare: forkBesideCreate},
 		benchmark{name: "fork-disk", rounds: 1, prepare: forksOnDisk},
 	)
 }

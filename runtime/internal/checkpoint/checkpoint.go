@@ -11,6 +11,7 @@ import (
 	"math"
 	"os"
 	"path/filepath"
+	"sync"
 
 	"github.com/hutch/hutch/rootfs/changes"
 )
@@ -41,13 +42,16 @@ type Request struct {
 
 // Take copies what has changed into a Draft, which the caller must publish or discard. If nothing has, that is nil.
 func (s Store) Take(ctx context.Context, from Source, r Request) (*Draft, error) {
+	var before *node
+	var loading sync.WaitGroup
+	loading.Go(func() { before = loadManifest(r.Dir, r.Last) })
 	now, links, err := scan(ctx, from.Upper)
-	if err != nil {
+	if loading.Wait(); err != nil {
 		return nil, err
 	}
 	d := &Draft{store: s, description: description{Version: formatVersion}}
 	var todo plan
-	if before := loadManifest(r.Dir, r.Last); before != nil {
+	if before != nil {
 		var changed bool
 		if todo, changed = difference(before, now); !changed {
 			return nil, nil

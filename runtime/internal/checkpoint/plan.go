@@ -26,16 +26,25 @@ type plan struct {
 // the layers below them.
 func difference(before, now *node) (p plan, changed bool) {
 	p = plan{name: now.Name}
-	for _, old := range before.Children {
-		if old.Kind != whiteout && now.child(old.Name) == nil {
-			p.children = append(p.children, plan{name: old.Name, action: remove})
+	earlier := before.Children
+	// passUntil plans the removal of the earlier names that come first.
+	passUntil := func(reached func(old *node) bool) {
+		for ; len(earlier) > 0 && !reached(earlier[0]); earlier = earlier[1:] {
+			if earlier[0].Kind != whiteout {
+				p.children = append(p.children, plan{name: earlier[0].Name, action: remove})
+			}
 		}
 	}
 	for _, child := range now.Children {
-		if next, changed := differenceAt(before.child(child.Name), child); changed {
+		var old *node
+		if passUntil(func(old *node) bool { return old.Name >= child.Name }); len(earlier) > 0 && earlier[0].Name == child.Name {
+			old, earlier = earlier[0], earlier[1:]
+		}
+		if next, changed := differenceAt(old, child); changed {
 			p.children = append(p.children, next)
 		}
 	}
+	passUntil(func(*node) bool { return false })
 	return p, len(p.children) > 0 || !now.sameAs(before)
 }
 

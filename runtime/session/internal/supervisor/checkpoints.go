@@ -130,6 +130,7 @@ func (s *supervisor) rollback(c *client, request wire.Request) (wire.Reply, erro
 	defer s.tidy()
 	s.replacing.Lock()
 	defer s.replacing.Unlock()
+	record.Files = store.NewFiles()
 	storage, err := s.restoreInto(c.ctx, &record, target.Layer)
 	if err != nil {
 		return wire.Reply{}, err

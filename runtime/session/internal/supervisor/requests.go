@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"net"
+	"slices"
 	"time"
 
 	"github.com/hutch/hutch/runtime/job"
@@ -54,7 +55,7 @@ func (s *supervisor) attend(unixConn *net.UnixConn) {
 // answer returns false for a request that the supervisor's end kept from beginning. The client then asks again, and
 // learns from the disk what has become of the session.
 func (s *supervisor) answer(c *client, request wire.Request) (reply wire.Reply, answered bool) {
-	if request.Op != wire.Create && request.Op != wire.Remove && s.life.current().CreatedAt.IsZero() {
+	if !slices.Contains([]wire.Op{wire.Prepare, wire.Create, wire.Remove}, request.Op) && s.life.current().CreatedAt.IsZero() {
 		return wire.Failure(s.folder.Missing()), true
 	}
 	handle, needsTurn := s.handler(request)
@@ -85,7 +86,7 @@ func (s *supervisor) handler(request wire.Request) (handle handler, needsTurn bo
 		return s.start, false
 	}
 	queued := map[wire.Op]handler{
-		wire.Create: s.create, wire.Step: s.withSandbox(s.step), wire.Changes: s.withSandbox(s.changes), wire.Commit: s.withSandbox(commit),
+		wire.Prepare: s.prepare, wire.Create: s.create, wire.Step: s.withSandbox(s.step), wire.Changes: s.withSandbox(s.changes), wire.Commit: s.withSandbox(commit),
 		wire.Checkpoint: s.withSandbox(s.checkpoint), wire.RemoveCheckpoint: s.removeCheckpoint, wire.Rollback: s.rollback, wire.Share: s.share,
 	}
 	if handle = queued[request.Op]; handle != nil {

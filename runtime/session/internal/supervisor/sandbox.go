@@ -57,6 +57,15 @@ func (s *supervisor) options(request wire.Request) job.Options {
 	return options
 }
 
+// prepare does the part of a fork's creation that needs no layer.
+func (s *supervisor) prepare(_ *client, request wire.Request) (wire.Reply, error) {
+	dir := s.folder.Files(store.Record{})
+	if err := os.Mkdir(dir, 0o700); err != nil {
+		return wire.Reply{}, err
+	}
+	return wire.Reply{}, overlay.Scratch{Bytes: int64(request.Job.Limits.Disk), Dir: dir, Keep: true}.Format()
+}
+
 // create makes a new session, or a fork from the layer that its parent has shared with it.
 func (s *supervisor) create(c *client, request wire.Request) (reply wire.Reply, err error) {
 	if !s.life.current().CreatedAt.IsZero() {
@@ -99,9 +108,9 @@ func (s *supervisor) storageOf(record store.Record) (storage engine.Storage, err
 	return storage, err
 }
 
-// restoreInto gives a Record new files, which will be those of a layer once a sandbox has started on them.
+// restoreInto has a Record's files, which must be new, become those of a layer once a sandbox has started on them.
 func (s *supervisor) restoreInto(ctx context.Context, record *store.Record, layer string) (engine.Storage, error) {
-	if record.Files, record.Last = store.NewFiles(), layer; checkpoint.Mountable() {
+	if record.Last = layer; checkpoint.Mountable() {
 		record.Mounted = layer
 	}
 	layers := s.folder.Layers()
@@ -110,7 +119,7 @@ func (s *supervisor) restoreInto(ctx context.Context, record *store.Record, laye
 		return errors.Join(layers.Restore(ctx, layer, root.Dir, root.Upper, storage.Dir), root.Sync())
 	}
 	if err == nil {
-		err = os.Mkdir(storage.Dir, 0o700)
+		err = os.MkdirAll(storage.Dir, 0o700)
 	}
 	if err == nil {
 		err = collect.ShareSetup(layers.Dir(layer), storage.Dir)

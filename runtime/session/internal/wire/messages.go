@@ -53,6 +53,9 @@ const (
 	RemoveCheckpoint Op = "remove_checkpoint"
 	Rollback         Op = "rollback"
 	Share            Op = "share" // Sessions; the Reply's Name is the layer.
+
+	// Prepare goes to a fork before Create, while its parent is at Share.
+	Prepare Op = "prepare" // Job.Limits
 )
 
 // AsInput is the Target of a Put whose files are no change.
