@@ -284,3 +284,14 @@ func TestAPutOverARunningStepsSourceIsKept(t *testing.T) {
 	expectOutput(t, step.wait(), 0, "")
 	h.step(id, "cat main.sh").expect(t, want{"stdout": "the user's"})
 }
+
+func TestAProcessKeepsItsDenialsFromTheSteps(t *testing.T) {
+	t.Parallel()
+	h := newHome(t, "base")
+	id := h.session(baseSession...)
+	process := h.start(id, "unshare -U true; touch denied; cat", "--keep-stdin")
+	h.awaitFile(id, "denied")
+	h.step(id, "true").expect(t, want{"denied": []any{}, "changes": fields{"denied": "added"}})
+	h.must("session", "send", "--close", id, process)
+	h.awaitProcess(id, process).expect(t, want{"denies": "unshare"})
+}
