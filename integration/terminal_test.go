@@ -3,6 +3,7 @@ package integration
 import (
 	"os"
 	"os/exec"
+	"os/signal"
 	"strings"
 	"sync"
 	"syscall"
@@ -136,6 +137,10 @@ func TestTerminalRunsFullScreenPrograms(t *testing.T) {
 func TestTerminalIsRestoredOnEveryWayOut(t *testing.T) {
 	t.Parallel()
 	const editor, undone = `printf '\033[?1049h\033[?25lready'; sleep 600`, "\x1b[?1049l\x1b[?25h"
+	// Under nohup, hutch would inherit an ignored SIGHUP. One that is caught here is the default there.
+	hangUps := make(chan os.Signal, 1)
+	signal.Notify(hangUps, syscall.SIGHUP)
+	t.Cleanup(func() { signal.Stop(hangUps) })
 	eachPlace(t, func(t *testing.T, h *home, place []string) {
 		for _, signal := range []syscall.Signal{syscall.SIGTERM, syscall.SIGHUP, syscall.SIGINT, syscall.SIGQUIT} {
 			c := h.atAConsole(withFlags(place, "exec", "--tty", "--", "sh", "-c", editor)...)
