@@ -63,6 +63,8 @@ type Process struct {
 	killOnDenial, killedForDenial atomic.Bool
 	// timed is set once a Span has begun.
 	timed bool
+	// refusedBefore counts the forks that its shared limit had refused others when it started.
+	refusedBefore int64
 
 	// joining is held while a process is added to the tree. None is once ended is set.
 	joining sync.Mutex
@@ -77,6 +79,9 @@ type Process struct {
 func Start(spec Spec, place Place) (_ *Process, err error) {
 	p := &Process{place: place, filter: spec.Filter, stack: spec.Stack}
 	p.killOnDenial.Store(spec.KillOnDenial)
+	if place.Limiter != place.Group {
+		p.refusedBefore = place.Limiter.RefusedForks()
+	}
 	if p.Process, err = p.spawn(spec); err != nil {
 		return nil, errors.Join(err, p.Close())
 	}

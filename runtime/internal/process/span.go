@@ -51,12 +51,15 @@ func (p *Process) Wait(ctx context.Context, clock Clock, leave bool) (verdict.Sn
 // Begin starts the clock.
 func (p *Process) Begin(clock Clock) *Span {
 	s := &Span{process: p, clock: clock, first: !p.timed}
-	if p.timed = true; !s.first {
+	// The program runs before its first span begins.
+	if p.timed, s.refusedForks = true, p.refusedBefore; !s.first {
 		s.before = p.place.Group.Usage()
 		resetPeakResident(p.PID)
 	}
 	if p.place.Limiter != p.place.Group {
-		s.throttled, s.refusedForks = p.place.Limiter.Usage().Throttled, p.place.refusals()
+		if s.throttled = p.place.Limiter.Usage().Throttled; !s.first {
+			s.refusedForks = p.place.refusals()
+		}
 	}
 	s.began, _ = p.place.Downtime.Now()
 	return s
