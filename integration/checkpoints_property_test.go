@@ -41,7 +41,11 @@ func TestLivePropertyOfCheckpointsRollbacksAndForks(t *testing.T) {
 		collect := fields{"paths": []string{"/home/user", "/etc/apt"}, "store": false}
 		agree := func(m *model) {
 			wanted := h.run(fields{"command": []string{"sh", "-c", m.history + listFiles("") + "; true"}, "user": "root", "collect": collect})
-			if got := h.step(m.id, listFiles(""), asRoot); got.Stdout != wanted.Stdout || !wanted.Success || len(got.Files) > 0 {
+			got := h.step(m.id, listFiles(""), asRoot)
+			if !wanted.Success || got.Status != "ok" && got.Reason != "exit_code" {
+				t.Fatalf("a listing did not run to its end:\n%s\n%s", got, wanted)
+			}
+			if got.Stdout != wanted.Stdout || len(got.Files) > 0 {
 				t.Fatalf("after\n%s\nthe files are\n%s%v\nand not\n%s", m.history, got.Stdout, got.Files, wanted.Stdout)
 			}
 			if got := h.result("session", "changes", "--json", "--no-store", "--collect", "/home/user", "--collect", "/etc/apt", m.id); shown(got.Files) != shown(wanted.Files) {
@@ -52,7 +56,7 @@ func TestLivePropertyOfCheckpointsRollbacksAndForks(t *testing.T) {
 			m := pick(random, sessions...)
 			script := drawFileCommands(random)
 			m.history += script
-			h.step(m.id, script, asRoot)
+			h.step(m.id, script+"true", asRoot).expect(t, nil)
 			switch names, verb := slices.Sorted(maps.Keys(m.saved)), random.IntN(5); {
 			case verb == 0 && len(sessions) < 3:
 				m = &model{id: strings.TrimSpace(h.must("session", "fork", m.id)), history: m.history, saved: map[string]string{}}
