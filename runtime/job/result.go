@@ -1,7 +1,5 @@
 package job
 
-import "encoding/json"
-
 // ResultVersion is the version of the Result's JSON form.
 const ResultVersion = 1
 
@@ -130,27 +128,6 @@ type Isolation struct {
 	Forked bool `json:"forked,omitempty"`
 	// Missing lists the protections that the operator allowed the job to run without.
 	Missing []string `json:"missing"`
-}
-
-// Display is one value that a cell showed, in each form that it has. PNG, JPEG and PDF are in base64.
-type Display struct {
-	Text         string          `json:"text,omitempty"`
-	HTML         string          `json:"html,omitempty"`
-	Markdown     string          `json:"markdown,omitempty"`
-	SVG          string          `json:"svg,omitempty"`
-	PNG          string          `json:"png,omitempty"`
-	JPEG         string          `json:"jpeg,omitempty"`
-	PDF          string          `json:"pdf,omitempty"`
-	LaTeX        string          `json:"latex,omitempty"`
-	JSON         json.RawMessage `json:"json,omitempty"`
-	IsMainResult bool            `json:"is_main_result"`
-}
-
-// Exception is what a cell raised.
-type Exception struct {
-	Name      string `json:"name"`
-	Value     string `json:"value"`
-	Traceback string `json:"traceback"`
 }
 
 // NewResult returns a Result with nothing in it but its status.
