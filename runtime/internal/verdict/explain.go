@@ -72,7 +72,9 @@ func (j Subject) diskWasFull(s Snapshot) bool {
 	case s.Clues.noSpace:
 		return s.Memory.Freed >= min(s.Disk.Room, int64(j.Limits.Memory/2))/10*9
 	}
-	return !s.Memory.FreedBefore && !s.Memory.Killed && s.Memory.Freed-s.Memory.Peak >= s.Disk.Room/10*9
+	// The peak counts the pages of the program and its libraries, for which others were charged.
+	own := max(s.Memory.Peak-min(2<<20, s.Disk.Room/4), 0)
+	return !s.Memory.FreedBefore && !s.Memory.Killed && s.Memory.Freed-own >= s.Disk.Room/10*9
 }
 
 func (j Subject) hostsRefused() string {

@@ -1,6 +1,7 @@
 package verdict
 
 import (
+	"cmp"
 	"errors"
 	"strings"
 	"syscall"
@@ -47,6 +48,7 @@ func TestDecide(t *testing.T) {
 		"a refused host":                {subject: Subject{Denied: host}, snapshot: Snapshot{Status: exited(1)}, status: job.Failed, reason: "exit_code", code: 1, says: "--allow-host a.example"},
 		"too many processes":            {snapshot: Snapshot{Status: exited(1), Pids: Pids{Limit: 9, Refused: true, AtLimit: true}}, status: job.Failed, reason: "exit_code", code: 1, says: "its 9 processes"},
 		"a disk that was emptied":       {snapshot: Snapshot{Status: exited(1), Memory: Memory{Freed: 100 * mebibyte}}, status: job.Failed, reason: "exit_code", code: 1, says: "--disk"},
+		"a small disk that was emptied": {snapshot: Snapshot{Status: exited(1), Memory: Memory{Freed: 8 * mebibyte, Peak: 2 * mebibyte}, Disk: Disk{Room: 8 * mebibyte}}, status: job.Failed, reason: "exit_code", code: 1, says: "--disk"},
 		"Java's heap":                   {subject: Subject{Language: "java"}, snapshot: Snapshot{Status: exited(1), Clues: javaHeap}, status: job.OutOfMemory, reason: "memory", code: 1},
 		"Python that speaks of it":      {subject: Subject{Language: "python"}, snapshot: Snapshot{Status: exited(1), Clues: javaHeap}, status: job.Failed, reason: "exit_code", code: 1},
 		"a cell's exception":            {cell: &Cell{Exception: &job.Exception{Name: "KeyError"}}, status: job.Failed, reason: "exception", code: 1, says: "KeyError"},
@@ -54,7 +56,7 @@ func TestDecide(t *testing.T) {
 		"an interpreter that leaves":    {cell: &Cell{Starting: true, Exited: true}, status: job.Failed, reason: "cell_protocol", code: 1, says: "before it ran"},
 		"a slow interpreter":            {cell: &Cell{Starting: true}, snapshot: Snapshot{Stop: WallTimeStop}, status: job.Timeout, reason: "wall_time", code: 124, says: "--setup-timeout"},
 	} {
-		c.subject.Phase, c.snapshot.Disk.Room = Run, 100*mebibyte
+		c.subject.Phase, c.snapshot.Disk.Room = Run, cmp.Or(c.snapshot.Disk.Room, 100*mebibyte)
 		got := Decide(c.subject, c.snapshot)
 		if c.cell != nil {
 			got = DecideCell(c.subject, c.snapshot, *c.cell)
