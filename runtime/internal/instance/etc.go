@@ -30,6 +30,8 @@ const LoginPathVariable = "HUTCH_LOGIN_PATH"
 const (
 	hostsFile = "/etc/hosts"
 	hosts     = "127.0.0.1\tlocalhost " + container.Hostname + "\n::1\tlocalhost ip6-localhost ip6-loopback\n"
+	// restorePath is for login shells, whose /etc/profile sets a PATH without the image's own folders.
+	restorePath = "PATH=${" + LoginPathVariable + ":-$PATH}\n"
 	// longestAccounts bounds the image's passwd and group files.
 	longestAccounts = 4 << 20
 )
@@ -79,7 +81,9 @@ func addSystemFiles(root inroot.Root, imageDigest string, additions Additions) e
 	base := host.SandboxIDBase()
 	if failures = append(failures, root.Own("/tmp", base, base, 0o1777)); additions != AddLeast {
 		failures = append(failures, root.Own("/output", base, base, 0o1777), root.Own(UserHome, base+UserID, base+UserID, 0o755))
-		_ = writer.WriteFile("/usr/local/bin/sudo", sudo.Script, 0o755) // An image with no room for it has no shell either.
+		// An image with no room for these has no shell that would use them.
+		_ = writer.WriteFile("/usr/local/bin/sudo", sudo.Script, 0o755)
+		_ = writer.WriteFile("/etc/profile.d/00-hutch.sh", []byte(restorePath), 0o644)
 	}
 	if err := errors.Join(failures...); err != nil {
 		return fmt.Errorf("add a user and the usual folders to the image: %w", err)
@@ -94,8 +98,6 @@ func userFiles(root inroot.Root, imageDigest string, userLast bool) map[string]s
 		git = "[safe]\n\tdirectory = *\n[user]\n\tname = user\n\temail = user@" + container.Hostname + ".invalid\n"
 		// A server that is given "localhost" must choose the address that its clients will.
 		preferIPv4 = "precedence ::ffff:0:0/96 100\n"
-		// /etc/profile sets a PATH without the image's own folders.
-		restorePath = "PATH=${" + LoginPathVariable + ":-$PATH}\n"
 	)
 	shell := "/bin/sh"
 	if root.Exists("/bin/bash") {
@@ -110,12 +112,11 @@ func userFiles(root inroot.Root, imageDigest string, userLast bool) map[string]s
 	}
 	return map[string]string{
 		// An "x" for the user's password would send su to the shadow file, which has no such entry.
-		"/etc/passwd":                accounts("/etc/passwd", "root:x:0:0:root:/root:"+shell, "user:*:1000:1000:user:"+UserHome+":"+shell),
-		"/etc/group":                 accounts("/etc/group", "root:x:0:", "user:x:1000:"),
-		"/etc/gitconfig":             git + strings.TrimPrefix(own("/etc/gitconfig"), git),
-		"/etc/gai.conf":              preferIPv4,
-		"/etc/profile.d/00-hutch.sh": restorePath,
-		"/etc/machine-id":            fmt.Sprintf("%.16x\n", sha256.Sum256([]byte(imageDigest))),
+		"/etc/passwd":     accounts("/etc/passwd", "root:x:0:0:root:/root:"+shell, "user:*:1000:1000:user:"+UserHome+":"+shell),
+		"/etc/group":      accounts("/etc/group", "root:x:0:", "user:x:1000:"),
+		"/etc/gitconfig":  git + strings.TrimPrefix(own("/etc/gitconfig"), git),
+		"/etc/gai.conf":   preferIPv4,
+		"/etc/machine-id": fmt.Sprintf("%.16x\n", sha256.Sum256([]byte(imageDigest))),
 	}
 }
 
