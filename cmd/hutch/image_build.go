@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/hutch/hutch/cmd/internal/cli"
 	"github.com/hutch/hutch/images"
 	"github.com/hutch/hutch/runtime/sandbox"
 )
@@ -73,6 +74,7 @@ With --file, build a Dockerfile or a recipe in JSON. Its commands run in a sandb
 	docker.add(cmd)
 	cmd.Flags().BoolVar(&force, "force", false, "build again though the recipe is unchanged, which updates packages")
 	cmd.Flags().StringArrayVar(&options.AllowMissing, "allow-missing", nil, "run a recipe's commands though the host cannot enforce this `limit`")
+	cli.AddNetworkFlags(cmd, &options)
 	flags.addJSON(cmd)
 	flags.addQuiet(cmd)
 	return cmd

@@ -14,7 +14,7 @@ import (
 	"github.com/hutch/hutch/runtime/job"
 )
 
-// readJob reads a Job from a file. What the flags set wins over it, but their files and mounts add to its own.
+// readJob reads a Job from a file. What the flags set wins over it, but their files, mounts and secrets add to its own.
 func readJob(ctx context.Context, path string, flags job.Job) (job.Job, error) {
 	limit, err := job.MaxSize()
 	if err != nil {
@@ -29,6 +29,7 @@ func readJob(ctx context.Context, path string, flags job.Job) (job.Job, error) {
 		return j, err
 	}
 	files, mounts := slices.Concat(j.Files, flags.Files), slices.Concat(j.Mounts, flags.Mounts)
+	secrets := slices.Concat(j.Secrets, flags.Secrets)
 	if err := flags.Validate(); err != nil {
 		return j, err
 	}
@@ -37,7 +38,7 @@ func readJob(ctx context.Context, path string, flags job.Job) (job.Job, error) {
 		return j, err
 	}
 	j, err = job.ParseOver(written, overrides)
-	j.Files, j.Mounts = files, mounts
+	j.Files, j.Mounts, j.Secrets = files, mounts, secrets
 	return j, err
 }
 

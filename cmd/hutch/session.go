@@ -26,7 +26,7 @@ func newSessionCommand() *cobra.Command {
 	cmd.AddCommand(
 		newSessionCreateCommand(), newSessionListCommand(), newSessionShowCommand(), newSessionExtendCommand(),
 		newSessionPutCommand(), newSessionGetCommand(), newSessionChangesCommand(), newSessionLogsCommand(),
-		newSessionCommitCommand(), newSessionRemoveCommand(), newSessionFilesCommand(),
+		newSessionCommitCommand(), newSessionRemoveCommand(), newSessionFilesCommand(), newSessionSecretCommand(),
 		newSessionPsCommand(), newSessionAttachCommand(), newSessionSendCommand(), newSessionSignalCommand(), newSessionWaitCommand(),
 		newSessionShellCommand(), newSessionResizeCommand(), newSessionForwardCommand(), newSessionPauseCommand(), newSessionResumeCommand(),
 		newSessionCheckpointCommand(), newSessionCheckpointsCommand(), newSessionRollbackCommand(), newSessionForkCommand(),

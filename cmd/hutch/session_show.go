@@ -96,6 +96,9 @@ func describeSession(info session.Info) [][]string {
 		}
 		rows = append(rows, []string{"mount", mount.Source + ":" + mount.Path + ":" + access})
 	}
+	for _, secret := range info.Secrets {
+		rows = append(rows, []string{"secret", secret.Name + "@" + strings.Join(secret.Hosts, ",")})
+	}
 	return rows
 }
 

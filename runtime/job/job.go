@@ -49,6 +49,7 @@ type Job struct {
 	// AllowedImports is nil for any module, and empty for none.
 	AllowedImports []string `json:"allowed_imports,omitzero"`
 	AllowHosts     []string `json:"allow_hosts,omitempty" session:"fixed"`
+	Secrets        []Secret `json:"secrets,omitempty"`
 
 	// Cell runs Code as a notebook cell. Nil means true in a session, for the languages that have cells.
 	Cell *bool `json:"cell,omitempty"`

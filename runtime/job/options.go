@@ -13,6 +13,10 @@ type Options struct {
 	AuditLog string `json:"audit_log,omitempty"`
 	// Clamd is the socket, or HOST:PORT, of a virus scanner for collected files.
 	Clamd string `json:"clamd,omitempty"`
+	// UpstreamProxy is the URL of an HTTP proxy for the allowed connections, or "env" for that of $https_proxy and $http_proxy.
+	UpstreamProxy string `json:"upstream_proxy,omitempty"`
+	// CAFile holds certificate authorities that hutch and the sandbox's programs trust beside the usual ones.
+	CAFile string `json:"ca_file,omitempty"`
 	// Out is a folder for the collected files, and Patch a file for the changes as git apply takes them.
 	Out, Patch string `json:"-"`
 	// AllowMissing names the limits that jobs may run without if the host lacks them: memory, swap, cpus, pids, disk.

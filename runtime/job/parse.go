@@ -46,7 +46,7 @@ func ParseOver(defaults, data []byte) (Job, error) {
 	}
 	base := j
 	// The decoder would write a list's entries over the old ones, and mix their fields.
-	j.Files, j.Mounts, j.Cases = nil, nil, nil
+	j.Files, j.Mounts, j.Cases, j.Secrets = nil, nil, nil, nil
 	j.Code, j.Command, j.Stdin, j.StdinBase64 = "", nil, "", nil
 	if err := j.decode(data); err != nil {
 		return identify(data), err
@@ -106,6 +106,9 @@ func (j *Job) inherit(base Job) {
 	}
 	if j.Files == nil {
 		j.Files = base.Files
+	}
+	if j.Secrets == nil {
+		j.Secrets = base.Secrets
 	}
 	if j.Mounts == nil {
 		j.Mounts = base.Mounts

@@ -51,6 +51,8 @@ type Result struct {
 	Denied       []Denial  `json:"denied"`
 	Isolation    Isolation `json:"isolation,omitzero"`
 	Warnings     []string  `json:"warnings,omitempty"`
+	// SecretUses are, in a session, those since the last Result.
+	SecretUses []SecretUse `json:"secret_uses,omitempty"`
 
 	// Results, Text and Exception are a cell's.
 	Results   []Display  `json:"results,omitzero"`

@@ -25,6 +25,7 @@ func (j Job) Validate() error {
 		j.validateConflicts(),
 		j.validateProgram(),
 		validateEnv(j.Env),
+		j.validateSecrets(),
 		j.validateChoices(),
 		j.TTY.validate(),
 		j.Limits.validate(),

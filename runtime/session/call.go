@@ -147,10 +147,11 @@ func (s *Session) revive() error {
 	if cleared, err := clearIfOver(s.folder); cleared {
 		return cmp.Or(err, s.folder.Missing())
 	}
-	if _, err := s.folder.Load(); err != nil {
+	record, err := s.folder.Load()
+	if err != nil {
 		return err
 	}
-	launcher, err := supervisor.Launch(s.folder, lock)
+	launcher, err := supervisor.Launch(s.folder, lock, record.Secrets)
 	if err != nil {
 		return err
 	}

@@ -31,7 +31,7 @@ func Create(ctx context.Context, j job.Job, ttl time.Duration, options sandbox.O
 	var s *Session
 	var launcher io.Closer
 	if err == nil {
-		s, launcher, err = launch(options)
+		s, launcher, err = launch(options, j.Secrets)
 	}
 	if err != nil {
 		result, err := refuse(j, options, err)
@@ -79,7 +79,7 @@ func checkTTL(ttl job.Duration) error {
 	return nil
 }
 
-func launch(options sandbox.Options) (*Session, io.Closer, error) {
+func launch(options sandbox.Options, secrets []job.Secret) (*Session, io.Closer, error) {
 	_ = Sweep(options) // What cannot be cleared is no fault of the new session, and List reports it.
 	home, err := host.Home(options.Home)
 	if err != nil {
@@ -94,7 +94,7 @@ func launch(options sandbox.Options) (*Session, io.Closer, error) {
 	if err != nil {
 		return nil, nil, errors.Join(err, folder.Delete())
 	}
-	launcher, err := supervisor.Launch(folder, lock)
+	launcher, err := supervisor.Launch(folder, lock, secrets)
 	if err != nil {
 		return nil, nil, errors.Join(err, s.Close(), folder.Delete())
 	}

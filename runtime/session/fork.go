@@ -27,7 +27,7 @@ type ForkOptions struct {
 	TTL time.Duration
 }
 
-// Fork starts new sessions with this one's files and settings, and without its processes, variables and checkpoints.
+// Fork starts new sessions with this one's files, settings and secrets, and without its processes, variables and checkpoints.
 // They see neither it nor each other, and outlive it. With an error there are none.
 func (s *Session) Fork(ctx context.Context, options ForkOptions) (forks []*Session, err error) {
 	count := cmp.Or(options.Count, 1)
@@ -53,7 +53,7 @@ func (s *Session) Fork(ctx context.Context, options ForkOptions) (forks []*Sessi
 	}()
 	share := wire.Request{Op: wire.Share, Target: options.From}
 	for range count {
-		fork, launcher, err := launch(s.options)
+		fork, launcher, err := launch(s.options, record.Secrets)
 		if err != nil {
 			return nil, err
 		}
@@ -61,10 +61,7 @@ func (s *Session) Fork(ctx context.Context, options ForkOptions) (forks []*Sessi
 		launched, share.Sessions = append(launched, fork), append(share.Sessions, fork.ID())
 	}
 	all, starting := errgroup.WithContext(ctx)
-	layer := sync.OnceValues(func() (string, error) {
-		shared, err := s.call(starting, share, Streams{})
-		return shared.Name, err
-	})
+	layer := sync.OnceValues(func() (wire.Reply, error) { return s.call(starting, share, Streams{}) })
 	all.Go(func() error {
 		_, err := layer()
 		return err
@@ -79,14 +76,16 @@ func (s *Session) Fork(ctx context.Context, options ForkOptions) (forks []*Sessi
 }
 
 // createAsFork makes the disk while it waits for the layer.
-func (s *Session) createAsFork(ctx context.Context, request wire.Request, layer func() (string, error)) error {
+func (s *Session) createAsFork(ctx context.Context, request wire.Request, layer func() (wire.Reply, error)) error {
 	_, err := s.call(ctx, wire.Request{Op: wire.Prepare, Job: job.Job{Limits: request.Job.Limits}}, Streams{})
+	var shared wire.Reply
 	if err == nil {
-		request.Target, err = layer()
+		shared, err = layer()
 	}
 	if err != nil {
 		return err
 	}
+	request.Target, request.Secrets = shared.Name, shared.Secrets
 	reply, err := s.call(ctx, request, Streams{})
 	if err == nil && !reply.Result.Success {
 		return cmp.Or(ctx.Err(), errors.New(reply.Result.Message))

@@ -39,8 +39,10 @@ type Info struct {
 	EnvNames   []string    `json:"env_names,omitempty"`
 	Mounts     []job.Mount `json:"mounts,omitempty"`
 	AllowHosts []string    `json:"allow_hosts,omitempty"`
-	Seccomp    string      `json:"seccomp,omitempty"`
-	Limits     job.Limits  `json:"limits,omitzero"`
+	// Secrets have no values.
+	Secrets []job.Secret `json:"secrets,omitempty"`
+	Seccomp string       `json:"seccomp,omitempty"`
+	Limits  job.Limits   `json:"limits,omitzero"`
 }
 
 // Info describes the session as it is now. It neither waits for a step nor starts a supervisor.
@@ -88,7 +90,8 @@ func List(options sandbox.Options) ([]Info, error) {
 func newInfo(folder store.Folder, record store.Record) Info {
 	j := record.Job
 	info := Info{
-		ID: folder.ID, State: "stopped", CreatedAt: record.CreatedAt, ExpiresAt: record.End(), Idle: record.Idle, ForkedFrom: record.ForkedFrom,
+		Secrets: record.Secrets,
+		ID:      folder.ID, State: "stopped", CreatedAt: record.CreatedAt, ExpiresAt: record.End(), Idle: record.Idle, ForkedFrom: record.ForkedFrom,
 		Image: j.Image, ImageDigest: record.ImageDigest, Language: j.Language, Workdir: j.Workdir, User: j.User, Sudo: j.Sudo, Workspace: j.Collect.Workspace,
 		EnvNames: slices.Sorted(maps.Keys(j.Env)), Mounts: j.Mounts, AllowHosts: j.AllowHosts, Seccomp: j.Seccomp, Limits: j.Limits,
 	}

@@ -19,6 +19,7 @@ import (
 func withOptions(request wire.Request, options sandbox.Options) wire.Request {
 	request.Out, request.Patch = shareable(options.Out), shareable(options.Patch)
 	options.Policy, options.AuditLog = shareable(cmp.Or(options.Policy, os.Getenv(policy.Variable))), shareable(options.AuditLog)
+	options.CAFile = shareable(options.CAFile)
 	if !strings.Contains(options.Clamd, ":") {
 		options.Clamd = shareable(options.Clamd)
 	}

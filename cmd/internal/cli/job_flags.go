@@ -15,9 +15,9 @@ import (
 // JobFlags are the flags that describe a Job. A flag that is not given leaves its field unset.
 type JobFlags struct {
 	// Job holds the fields that flags set directly.
-	Job                 job.Job
-	env, copies, mounts []string
-	noStore             bool
+	Job                          job.Job
+	env, copies, mounts, secrets []string
+	noStore                      bool
 }
 
 // Add adds every flag that does not name the program.
@@ -38,6 +38,7 @@ func (f *JobFlags) Add(cmd *cobra.Command) {
 	flags.StringVar(&f.Job.OnDenial, "on-denial", "", "the `ACTION` on a denied call: errno or kill (default errno)")
 	flags.StringSliceVar(&f.Job.AllowedImports, "allow-import", nil, "let the code import only this `MODULE`; '' for none")
 	flags.StringSliceVar(&f.Job.AllowHosts, "allow-host", nil, "let the program reach `HOST[:PORT]`, *.DOMAIN, or * for any public address")
+	flags.StringArrayVar(&f.secrets, "secret", nil, "keep the variable NAME outside, and send it in request headers to these hosts alone: `NAME@HOST[,HOST]`")
 	f.AddCollect(cmd)
 }
 
@@ -79,6 +80,13 @@ func (f *JobFlags) Build() (job.Job, error) {
 	var err error
 	if j.Env, err = parseEnv(f.env); err != nil {
 		return j, err
+	}
+	for _, written := range f.secrets {
+		secret, err := ParseSecret(written)
+		if err != nil {
+			return j, err
+		}
+		j.Secrets = append(j.Secrets, secret)
 	}
 	for _, written := range f.copies {
 		input, err := parseCopy(written)

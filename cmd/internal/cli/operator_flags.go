@@ -36,6 +36,13 @@ func (f *OperatorFlags) AddRules(cmd *cobra.Command) {
 	flags.StringVar(&f.chosen.AuditLog, "audit-log", "", "append one JSON line for each job to `FILE`")
 	flags.StringSliceVar(&f.chosen.AllowMissing, "allow-missing", nil, "run even if the host cannot enforce `NAME`: memory, cpus, pids, swap or disk")
 	flags.StringArrayVar(&f.chosen.AllowPaths, "allow-path", nil, "let jobs name host paths below `DIR`, and no others")
+	AddNetworkFlags(cmd, &f.chosen)
+}
+
+// AddNetworkFlags adds the flags that say how allowed hosts are reached.
+func AddNetworkFlags(cmd *cobra.Command, options *sandbox.Options) {
+	cmd.Flags().StringVar(&options.UpstreamProxy, "upstream-proxy", "", "reach allowed hosts through the HTTP proxy at `URL`, or env for $https_proxy and $http_proxy")
+	cmd.Flags().StringVar(&options.CAFile, "ca-file", "", "also trust the certificate authorities in `FILE`, in hutch and in the sandbox")
 }
 
 // AddPolicy adds --policy alone.

@@ -2,6 +2,7 @@ package toolbox
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 )
 
@@ -12,10 +13,15 @@ func (b *Box) Instructions() string {
 		fmt.Sprintf("The tools run code in Linux sandboxes, in the working directory %s.", j.Workdir),
 		fmt.Sprintf("A call has at most %v of memory, and a time limit of %v.", j.Limits.Memory, j.Limits.Timeout),
 	}
-	if len(j.AllowHosts) == 0 {
+	hosts := slices.Clone(j.AllowHosts)
+	for _, secret := range j.Secrets {
+		hosts = append(hosts, secret.Hosts...)
+		lines = append(lines, fmt.Sprintf("$%s is a placeholder that works as the real secret in the headers of requests to %s.", secret.Name, strings.Join(secret.Hosts, ", ")))
+	}
+	if slices.Sort(hosts); len(hosts) == 0 {
 		lines = append(lines, "There is no network, so packages cannot be installed.")
 	} else {
-		lines = append(lines, fmt.Sprintf("The network reaches only %s.", strings.Join(j.AllowHosts, ", ")))
+		lines = append(lines, fmt.Sprintf("The network reaches only %s.", strings.Join(slices.Compact(hosts), ", ")))
 	}
 	for _, input := range j.Files {
 		lines = append(lines, fmt.Sprintf("Each sandbox starts with a copy of the user's files at %q.", input.Path))

@@ -78,6 +78,12 @@ func admit(j job.Job, options job.Options, session *Session) (_ *Admitted, err e
 	if options.Home, err = host.Home(options.Home); err != nil {
 		return nil, err
 	}
+	network, err := egressOf(j, options, session)
+	if err != nil {
+		return nil, err
+	}
+	j = withSecretHosts(j, session != nil)
+	j.Secrets = nil // From here on, only the relay can reach the values.
 	rules, err := policy.Load(options.Policy)
 	if err == nil && options.RestrictPaths {
 		j, err = policy.CheckPaths(j, options.AllowPaths)
@@ -102,6 +108,7 @@ func admit(j job.Job, options job.Options, session *Session) (_ *Admitted, err e
 	}
 	a.CompileLimits = compileLimits(a.Limits, rules)
 	a.derive(options.RestrictPaths || rules.LimitsPaths())
+	a.Sandbox.Egress = network
 	return a, nil
 }
 

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/hutch/hutch/runtime/internal/egress"
 	"github.com/hutch/hutch/runtime/internal/policy"
 	"github.com/hutch/hutch/runtime/job"
 	"github.com/hutch/hutch/seccomp"
@@ -20,6 +21,9 @@ type Session struct {
 	// Job has its defaults filled in but for Collect, whose paths follow each step's own workdir.
 	Job     job.Job
 	Profile *seccomp.Profile
+	// Options are those that it was started with, and Egress what follows from them and from its secrets.
+	Options job.Options
+	Egress  egress.Settings
 }
 
 // Admit checks a step.

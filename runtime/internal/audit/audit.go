@@ -46,14 +46,15 @@ type entry struct {
 	AllowHosts    []string    `json:"allow_hosts,omitempty"`
 	Limits        job.Limits  `json:"limits"`
 
-	Isolation    job.Isolation `json:"isolation,omitzero"`
-	Status       job.Status    `json:"status"`
-	Reason       string        `json:"reason,omitempty"`
-	ExitCode     int           `json:"exit_code"`
-	Signal       string        `json:"signal,omitempty"`
-	Usage        job.Usage     `json:"usage"`
-	Denied       []job.Denial  `json:"denied"`
-	FilesChanged int           `json:"files_changed"`
+	Isolation    job.Isolation   `json:"isolation,omitzero"`
+	Status       job.Status      `json:"status"`
+	Reason       string          `json:"reason,omitempty"`
+	ExitCode     int             `json:"exit_code"`
+	Signal       string          `json:"signal,omitempty"`
+	Usage        job.Usage       `json:"usage"`
+	Denied       []job.Denial    `json:"denied"`
+	FilesChanged int             `json:"files_changed"`
+	SecretUses   []job.SecretUse `json:"secret_uses,omitempty"`
 }
 
 // Append adds the job's line to the log at path. With no path it does nothing.
@@ -61,7 +62,19 @@ func Append(path string, j job.Job, r job.Result) error {
 	if path == "" {
 		return nil
 	}
-	line, err := json.Marshal(newEntry(j, r))
+	return appendLine(path, newEntry(j, r))
+}
+
+// AppendSecretUses adds a line for the uses that came after a session's last job, if there are any.
+func AppendSecretUses(path, sessionID string, uses []job.SecretUse) error {
+	if path == "" || len(uses) == 0 {
+		return nil
+	}
+	return appendLine(path, map[string]any{"version": formatVersion, "time": time.Now().UTC(), "uid": host.UID(), "session_id": sessionID, "secret_uses": uses})
+}
+
+func appendLine(path string, content any) error {
+	line, err := json.Marshal(content)
 	if err != nil {
 		return failure(err)
 	}
@@ -109,7 +122,7 @@ func newEntry(j job.Job, r job.Result) entry {
 		CodeSHA256: digest(j.Code), CommandSHA256: digest(j.Command...), SetupSHA256: digest(j.Setup...),
 		EnvNames:  slices.Sorted(maps.Keys(j.Env)),
 		Isolation: r.Isolation, Status: r.Status, Reason: r.Reason, ExitCode: r.ExitCode, Signal: r.Signal, Usage: r.Usage,
-		Denied: append([]job.Denial{}, r.Denied...), FilesChanged: len(r.Files) + r.FilesOmitted,
+		Denied: append([]job.Denial{}, r.Denied...), FilesChanged: len(r.Files) + r.FilesOmitted, SecretUses: r.SecretUses,
 	}
 	for i, name := range e.EnvNames {
 		e.EnvNames[i], _, _ = strings.Cut(name, "=") // a refused Job may have the value in the name

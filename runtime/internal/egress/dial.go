@@ -19,6 +19,7 @@ var errRefused = errors.New("hutch refused the connection")
 type outside struct {
 	resolve      func(ctx context.Context, name string) ([]netip.Addr, error)
 	dial         func(ctx context.Context, to netip.AddrPort) (net.Conn, error)
+	dialProxy    func(ctx context.Context, address string) (net.Conn, error)
 	ownAddresses func() ([]netip.Addr, error)
 }
 
@@ -30,11 +31,14 @@ func hostNetwork() outside {
 		dial: func(ctx context.Context, to netip.AddrPort) (net.Conn, error) {
 			return (&net.Dialer{Timeout: dialTimeout}).DialContext(ctx, "tcp", to.String())
 		},
+		dialProxy: func(ctx context.Context, address string) (net.Conn, error) {
+			return (&net.Dialer{Timeout: dialTimeout}).DialContext(ctx, "tcp", address)
+		},
 		ownAddresses: interfaceAddresses,
 	}
 }
 
-// connect is the only way out. It dials the very addresses that were checked, so a name whose answer changes gains nothing.
+// connect is the way out for all but plain HTTP to an upstream proxy. It dials the very addresses that were checked, so a name whose answer changes gains nothing.
 func (r *Relay) connect(ctx context.Context, to endpoint) (net.Conn, error) {
 	select {
 	case r.dials <- struct{}{}:
@@ -42,6 +46,12 @@ func (r *Relay) connect(ctx context.Context, to endpoint) (net.Conn, error) {
 	default:
 		r.denied.add(tooManyName)
 		return nil, fmt.Errorf("%w: %d are being made, and $%s allows no more", errRefused, cap(r.dials), connectionsVariable)
+	}
+	if proxy := r.proxyFor("https", to); proxy != nil {
+		if err := r.checkForProxy(ctx, to); err != nil {
+			return nil, err
+		}
+		return r.connectThrough(ctx, proxy, to)
 	}
 	addresses, err := r.permittedAddresses(ctx, to)
 	if err != nil {
@@ -57,15 +67,27 @@ func (r *Relay) connect(ctx context.Context, to endpoint) (net.Conn, error) {
 }
 
 func (r *Relay) permittedAddresses(ctx context.Context, to endpoint) ([]netip.Addr, error) {
-	// The list comes before the resolver: a look-up would itself carry data out.
-	if !r.list.allows(to) {
-		r.deny(to)
-		return nil, fmt.Errorf("%w: %s is not in allow_hosts", errRefused, to)
+	if err := r.checkList(to); err != nil {
+		return nil, err
 	}
 	addresses, err := r.addressesOf(ctx, to.host)
 	if err != nil {
 		return nil, err
 	}
+	return r.permitted(to, addresses)
+}
+
+// checkList comes before the resolver: a look-up would itself carry data out.
+func (r *Relay) checkList(to endpoint) error {
+	if !r.list.allows(to) {
+		r.deny(to)
+		return fmt.Errorf("%w: %s is not in allow_hosts", errRefused, to)
+	}
+	return nil
+}
+
+// permitted returns those of a host's addresses that may be dialled, and an error if there is none.
+func (r *Relay) permitted(to endpoint, addresses []netip.Addr) ([]netip.Addr, error) {
 	own, err := r.outside.ownAddresses()
 	if err != nil {
 		return nil, fmt.Errorf("hutch could not list the host's own addresses: %w", err)

@@ -22,7 +22,7 @@ const ownPublicAddress = "198.51.100.7"
 
 func relayOn(t *testing.T, network *fakeNetwork, allow ...string) *Relay {
 	t.Helper()
-	r, err := New(allow)
+	r, err := New(allow, Settings{})
 	if err != nil {
 		t.Fatal(err)
 	}

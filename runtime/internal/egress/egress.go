@@ -2,10 +2,12 @@
 //
 // A [Relay] runs on the host and holds listening sockets inside the sandbox's network namespace: an HTTP proxy, a name
 // server, and a stand-in address for each allowed host. No packet passes; the relay checks each connection and makes its own.
+// It reads only the HTTP that it must: that to a host with a secret, and plain requests that go by way of a proxy.
 package egress
 
 import (
 	"context"
+	"crypto/x509"
 	"fmt"
 	"io"
 	"net/netip"
@@ -15,6 +17,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/hutch/hutch/runtime/internal/trust"
 	"github.com/hutch/hutch/runtime/job"
 )
 
@@ -28,9 +31,12 @@ const (
 
 // Relay carries the connections of one sandbox.
 type Relay struct {
-	list    allowList
-	outside outside
-	denied  denials
+	list      allowList
+	settings  Settings
+	authority func() (*trust.Authority, error)
+	roots     func() *x509.CertPool
+	outside   outside
+	denied    denials
 	// slots holds a token for each open connection.
 	slots chan struct{}
 	// dials holds one for each dial, which may outlast the connection that asked for it.
@@ -51,7 +57,7 @@ type Relay struct {
 }
 
 // New checks an allow list. Nothing listens until [Relay.ServeIn].
-func New(allow []string) (*Relay, error) {
+func New(allow []string, settings Settings) (*Relay, error) {
 	list, err := parseAllowList(allow)
 	if err != nil {
 		return nil, err
@@ -63,6 +69,7 @@ func New(allow []string) (*Relay, error) {
 		}
 	}
 	r := &Relay{list: list, outside: hostNetwork(), slots: make(chan struct{}, connections), dials: make(chan struct{}, connections)}
+	r.settings, r.authority, r.roots = settings, sync.OnceValues(trust.NewAuthority), sync.OnceValue(settings.roots)
 	r.ctx, r.cancel = context.WithCancel(context.Background())
 	r.planStandIns()
 	return r, nil

@@ -56,6 +56,8 @@ func (c *insideConn) Close() error {
 	return nil
 }
 
+func (c *insideConn) CloseWrite() error { return closeWrite(c.Conn) }
+
 // tunnel copies both ways until both sides have finished or one fails, then closes upstream. It begins with the bytes in early.
 func (r *Relay) tunnel(inside, upstream net.Conn, early []byte) {
 	defer r.own(upstream)()
@@ -75,8 +77,7 @@ func (r *Relay) tunnel(inside, upstream net.Conn, early []byte) {
 
 // forward passes the end of the stream on as well, since a peer may answer only once it has seen it.
 func forward(to, from net.Conn) {
-	_, err := io.Copy(to, from)
-	if half, ok := to.(interface{ CloseWrite() error }); ok && err == nil && half.CloseWrite() == nil {
+	if _, err := io.Copy(to, from); err == nil && closeWrite(to) == nil {
 		return
 	}
 	_ = to.Close()

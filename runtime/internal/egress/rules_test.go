@@ -42,7 +42,7 @@ func TestBadEntriesAreRefusedWithTheRemedy(t *testing.T) {
 		"fe80::1%eth0": "HOST", "*.0.1": "each address", "*.2001:db8::1": "each address", "0.0.0.0": "public address",
 		strings.Repeat("a", 254): "HOST",
 	} {
-		_, err := New([]string{entry})
+		_, err := New([]string{entry}, Settings{})
 		if known := new(job.Error); !errors.As(err, &known) || known.Status != job.InvalidJob || !strings.Contains(known.Message, want) {
 			t.Errorf("New(%q) = %v, want an invalid job that mentions %q", entry, err, want)
 		}

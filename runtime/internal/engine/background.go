@@ -40,5 +40,5 @@ func (s *Session) RunProcess(ctx context.Context, id string, j job.Job, options 
 			started(result, func(signal unix.Signal) (int, error) { return s.sandbox.Processes.Signal(tree, signal) })
 		},
 	})
-	return conclude(a.Job, report, cmp.Or(unlogged, err), options.AuditLog)
+	return conclude(a.Job, withEgress(report, a), cmp.Or(unlogged, err), options.AuditLog)
 }

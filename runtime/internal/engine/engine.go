@@ -50,7 +50,7 @@ func run(ctx context.Context, from provider, j job.Job, options job.Options) (jo
 	if report.Status == job.Cancelled || errors.Is(err, context.Canceled) {
 		err = cmp.Or(stdin.Failure(ctx), err)
 	}
-	return conclude(admitted.Job, report, err, options.AuditLog)
+	return conclude(admitted.Job, withEgress(report, admitted), err, options.AuditLog)
 }
 
 // conclude returns a job's Result, once the audit log has it.

@@ -25,7 +25,7 @@ func resultOf(j job.Job, r runner.Report, failure error) (job.Result, error) {
 		Stdout: r.Stdout.Valid, StdoutBase64: r.Stdout.Exact, StdoutBytes: r.Stdout.Total,
 		Stderr: r.Stderr.Valid, StderrBase64: r.Stderr.Exact, StderrBytes: r.Stderr.Total,
 		Truncated: r.Stdout.Truncated || r.Stderr.Truncated || r.DisplaysCut != "",
-		Usage:     r.Usage, Isolation: r.Isolation, Warnings: r.Warnings,
+		Usage:     r.Usage, Isolation: r.Isolation, Warnings: r.Warnings, SecretUses: r.SecretUses,
 		Files: append([]job.File{}, r.Files...), FilesOmitted: r.FilesOmitted, Denied: append([]job.Denial{}, r.Denied...),
 		Results: r.Displays, Exception: r.Exception, StateLost: r.StateLost, ProcessID: r.ProcessID, Running: r.Running,
 	}

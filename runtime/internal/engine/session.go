@@ -16,6 +16,7 @@ import (
 	"github.com/hutch/hutch/runtime/internal/inputs"
 	"github.com/hutch/hutch/runtime/internal/instance"
 	"github.com/hutch/hutch/runtime/internal/runner"
+	"github.com/hutch/hutch/runtime/internal/secret"
 	"github.com/hutch/hutch/runtime/job"
 )
 
@@ -30,6 +31,8 @@ type Storage struct {
 	// Layers and Restore, as in an [instance.Spec], start it from a checkpoint. They go with Resume.
 	Layers  []string
 	Restore func(*overlay.Root) error
+	// Secrets, if set, holds the Job's and outlives the sandbox.
+	Secrets *secret.Set
 	// Logs takes what processes print after their step has ended, from several goroutines.
 	Logs io.Writer
 }
@@ -53,11 +56,13 @@ func Start(ctx context.Context, j job.Job, options job.Options, storage Storage)
 	s, report := &Session{}, runner.Report{}
 	a, err := admission.Admit(j, options)
 	if err == nil {
-		s.defaults = admission.Session{Job: a.Job, Profile: a.Profile}
+		a.Sandbox.Egress.Secrets = cmp.Or(storage.Secrets, a.Sandbox.Egress.Secrets)
+		s.defaults = admission.Session{Job: a.Job, Profile: a.Profile, Options: options, Egress: a.Sandbox.Egress}
 		// The default paths to collect follow each step's own workdir.
 		s.defaults.Job.ID, s.defaults.Job.Files, s.defaults.Job.Setup, s.defaults.Job.Collect = nil, nil, nil, j.Collect
 		j = a.Job
 		report, err = s.open(ctx, a, storage)
+		report = withEgress(report, a)
 	}
 	result, err := conclude(j, report, err, options.AuditLog)
 	if result.Success {

@@ -90,7 +90,10 @@ func NewBase(home string, image *images.Image, additions Additions, shared ...fs
 			return nil, err
 		}
 	}
-	return b, b.stage.Amend(func(root *os.File) error { return addSystemFiles(inroot.Root{Dir: root}, image.Digest, additions) })
+	return b, b.stage.Amend(func(root *os.File) error {
+		linkJavaStores(inroot.Root{Dir: root}, image.Env)
+		return addSystemFiles(inroot.Root{Dir: root}, image.Digest, additions)
+	})
 }
 
 // StartTemplate starts the container on a root of its own, for Clone.

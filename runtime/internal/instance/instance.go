@@ -10,6 +10,8 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"sync"
+	"sync/atomic"
 
 	"github.com/hutch/hutch/images"
 	"github.com/hutch/hutch/internal/undo"
@@ -38,6 +40,7 @@ type Spec struct {
 	User       string
 	NoSymlinks bool
 	AllowHosts []string
+	Egress     egress.Settings
 	Sudo       bool
 	// ImageAsIs adds only what the kernel and the network need to the image.
 	ImageAsIs bool
@@ -86,6 +89,10 @@ type Instance struct {
 	Warnings         []string
 	sudo             *sudo.Server
 	undo             undo.Stack
+
+	trusting     sync.Mutex
+	trusts       atomic.Bool
+	trustFolders []string
 }
 
 // Open starts a sandbox on a Base of its own.
@@ -201,7 +208,7 @@ func (i *Instance) SetUp(spec Spec) (err error) {
 
 // connect starts the relay. With no host to reach, that only refuses names.
 func (i *Instance) connect() (err error) {
-	if i.Network, err = egress.New(i.Spec.AllowHosts); err != nil {
+	if i.Network, err = egress.New(i.Spec.AllowHosts, i.Spec.Egress); err != nil {
 		return err
 	}
 	i.undo.Add(i.Network.Close)
@@ -215,6 +222,11 @@ func (i *Instance) connect() (err error) {
 	defer network.Close()
 	if err := i.Network.ServeIn(network); err != nil {
 		return err
+	}
+	if i.undo.Add(i.removeTrust); i.Spec.Egress.NeedsTrust() {
+		if err := i.Trust(); err != nil {
+			return err
+		}
 	}
 	i.Written = append(i.Written, hostsFile)
 	// Files that outlive a sandbox may have these lines already, among others of the job's.

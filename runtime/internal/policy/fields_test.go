@@ -12,7 +12,8 @@ import (
 // notOfTheHost lists the text of a Job that hutch never opens on the host. Any other needs the tag "host".
 var notOfTheHost = strings.Fields(`language code filename command args compile_args image stdin env workdir user setup on_denial allowed_imports allow_hosts
 	files.path files.content files.workspace_ref files.mode mounts.path collect.paths collect.exclude collect.since collect.workspace
-	cases.stdin cases.args cases.expected_stdout compare session_id`)
+	cases.stdin cases.args cases.expected_stdout compare session_id
+	secrets.name secrets.value secrets.hosts secrets.header`)
 
 // eachText calls visit for each field that holds text, while that field alone is set.
 func eachText(v reflect.Value, path, text string, visit func(path string)) {

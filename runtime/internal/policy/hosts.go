@@ -12,11 +12,16 @@ func (p *Policy) checkHosts(wanted []string) error {
 		return nil
 	}
 	for _, host := range wanted {
-		if !slices.ContainsFunc(p.Hosts, func(allowed string) bool { return covers(allowed, host) }) {
+		if !Covers(p.Hosts, host) {
 			return notAllowed("host", host, p.Hosts)
 		}
 	}
 	return nil
+}
+
+// Covers reports whether one entry of an allow list reaches everything that the entry wanted would.
+func Covers(list []string, wanted string) bool {
+	return slices.ContainsFunc(list, func(allowed string) bool { return covers(allowed, wanted) })
 }
 
 // covers reports whether everything that the rule wanted would reach is reached by the rule allowed.

@@ -25,9 +25,11 @@ func (r *Runner) runCell(ctx context.Context, a *admission.Admitted, streams pro
 		return Ending{}, err
 	}
 	streams.Merge, streams.Logs = a.MergeStderr, r.config.Logs
+	step := a.Job
+	step.Env = overlaid(r.Sandbox.SecretEnv(), a.Env) // A secret may be newer than the interpreter.
 	ran, err := r.cells.Run(ctx, cell.Cell{
 		Interpreter: a.Language + " " + a.User, Start: start, StartTime: a.Limits.SetupTimeout,
-		Code: planned.Code, Request: r.config.cellRequest(a.Job), Streams: streams,
+		Code: planned.Code, Request: r.config.cellRequest(step), Streams: streams,
 		Clock: process.Clock{Wall: a.Limits.Timeout, CPU: a.Limits.CPUTime, CPUs: a.Limits.CPUs},
 	})
 	ending := Ending{Stdout: ran.Printed.Stdout, Stderr: ran.Printed.Stderr, StateLost: ran.StateLost}

@@ -128,7 +128,7 @@ func (r *Runner) specOf(a *admission.Admitted, p phase) (spec process.Spec, err 
 		base["TERM"], base[instance.LoginPathVariable] = "xterm-256color", cmp.Or(a.Env["PATH"], base["PATH"])
 	}
 	spec = process.Spec{
-		Argv: p.argv, Env: overlaid(base, languages.MemoryEnv(memory), r.Sandbox.Network.Env(), a.Env), Workdir: a.Workdir,
+		Argv: p.argv, Env: overlaid(base, languages.MemoryEnv(memory), r.Sandbox.Network.Env(), r.Sandbox.SecretEnv(), a.Env), Workdir: a.Workdir,
 		UID: account.UID, GID: account.GID, Stack: stack, Share: a.Sandbox.Limits, OwnsDenials: a.Background,
 		KillOnDenial: p.kind == verdict.Run && a.OnDenial == "kill",
 	}

@@ -16,6 +16,7 @@ type Report struct {
 	Files        []job.File
 	FilesOmitted int
 	Warnings     []string
+	SecretUses   []job.SecretUse
 	// Cases is nil for a job that is not judged.
 	Cases []Report
 	// ProcessID is set for a background job that has started, and Running until it has ended.

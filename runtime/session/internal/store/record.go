@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"slices"
 	"time"
 
 	"github.com/hutch/hutch/internal/durable"
@@ -15,7 +16,7 @@ import (
 
 const (
 	recordName = "session.json"
-	// Version 1 is version 2 without checkpoints and pauses.
+	// Version 1 is version 2 without checkpoints, pauses and secrets.
 	formatVersion = 2
 )
 
@@ -35,6 +36,8 @@ type Record struct {
 	Rules       job.Options `json:"rules,omitzero"`
 	Paused      bool        `json:"paused,omitempty"`
 	ForkedFrom  string      `json:"forked_from,omitempty"`
+	// Secrets are saved without their values.
+	Secrets []job.Secret `json:"secrets,omitempty"`
 
 	// Files names the folder of the sandbox's disk, unless that is the first. Mounted is the layer that lies below the disk,
 	// and Last the one that the next checkpoint builds on.
@@ -102,7 +105,10 @@ func (f Folder) Load() (Record, error) {
 
 // Save replaces the Record so that a crash of the host leaves the old one or the new. Only the owner may call it.
 func (f Folder) Save(r Record) error {
-	r.Version, r.Job = formatVersion, wire.Protect(r.Job)
+	r.Version, r.Job, r.Secrets = formatVersion, wire.Protect(r.Job), slices.Clone(r.Secrets)
+	for i := range r.Secrets {
+		r.Secrets[i].Value = ""
+	}
 	data, err := json.MarshalIndent(r, "", "  ")
 	if err != nil {
 		return err

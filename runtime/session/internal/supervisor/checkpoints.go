@@ -165,6 +165,7 @@ func (s *supervisor) share(c *client, request wire.Request) (reply wire.Reply, e
 			err = s.folder.Layers().Share(reply.Name, store.Folder{Home: s.folder.Home, ID: id}.Layers())
 		}
 	}
+	reply.Secrets = s.secrets.Export()
 	return reply, err
 }
 

@@ -17,6 +17,7 @@ import (
 
 	"github.com/hutch/hutch/runtime/internal/policy"
 	"github.com/hutch/hutch/runtime/internal/reexec"
+	"github.com/hutch/hutch/runtime/job"
 	"github.com/hutch/hutch/runtime/session/internal/store"
 )
 
@@ -32,19 +33,19 @@ func init() { reexec.Register(mode, main) }
 
 // Launch starts a supervisor and hands it the caller's lock. The socket takes connections as soon as Launch returns.
 // A supervisor that has no session by the time the result is closed, or the caller dies, removes the folder and exits.
-func Launch(folder store.Folder, lock *os.File) (io.Closer, error) {
+func Launch(folder store.Folder, lock *os.File, secrets []job.Secret) (io.Closer, error) {
 	theirs, ours, err := os.Pipe()
 	if err != nil {
 		return nil, err
 	}
 	defer theirs.Close()
-	if err := start(folder, lock, theirs); err != nil {
+	if err := start(folder, lock, theirs, environmentWithout(secrets)); err != nil {
 		return nil, errors.Join(err, ours.Close())
 	}
 	return ours, nil
 }
 
-func start(folder store.Folder, lock, launcher *os.File) error {
+func start(folder store.Folder, lock, launcher *os.File, env []string) error {
 	listener, err := listen(lock)
 	if err != nil {
 		return fmt.Errorf("make the session's socket: %w", err)
@@ -58,15 +59,23 @@ func start(folder store.Folder, lock, launcher *os.File) error {
 
 	command := reexec.Command(mode)
 	command.Args = append(command.Args, folder.Home, folder.ID)
-	// A policy comes with each request. The folder is one that nobody wants to unmount.
-	command.Env = slices.DeleteFunc(os.Environ(), func(setting string) bool { return strings.HasPrefix(setting, policy.Variable+"=") })
-	command.Dir, command.Stderr, command.ExtraFiles = "/", log, []*os.File{lock, listener, launcher}
+	// The folder is one that nobody wants to unmount.
+	command.Env, command.Dir, command.Stderr, command.ExtraFiles = env, "/", log, []*os.File{lock, listener, launcher}
 	command.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	if err := command.Start(); err != nil {
 		return fmt.Errorf("start the session's supervisor: %w", err)
 	}
 	go func() { _ = command.Wait() }() // For a caller that outlives it.
 	return nil
+}
+
+// environmentWithout leaves out the server's key too, and the policy, which comes with each request.
+func environmentWithout(secrets []job.Secret) []string {
+	return slices.DeleteFunc(os.Environ(), func(setting string) bool {
+		name, value, _ := strings.Cut(setting, "=")
+		return name == policy.Variable || name == "HUTCH_API_KEY" ||
+			slices.ContainsFunc(secrets, func(s job.Secret) bool { return s.Name == name || s.Value == value && s.Header == "" && value != "" })
+	})
 }
 
 func listen(folder *os.File) (*os.File, error) {

@@ -99,6 +99,7 @@ func (s *supervisor) handler(request wire.Request) (handle handler, needsTurn bo
 		wire.Signal: s.withProcess(sendSignal), wire.Send: s.withProcess(sendInput), wire.CloseStdin: s.withProcess(closeInput), wire.Resize: s.withProcess(resize),
 		wire.Pause: s.setPaused, wire.Resume: s.setPaused, wire.Forward: s.forward, wire.Dial: s.withSandbox(s.dial),
 		wire.Extend: s.extend, wire.SetTTL: s.extend, wire.Logs: s.logs, wire.Tie: s.tie, wire.Remove: s.remove,
+		wire.SetSecret: s.withSandbox(s.setSecret),
 	}
 	if handle = atOnce[request.Op]; handle != nil {
 		return handle, false

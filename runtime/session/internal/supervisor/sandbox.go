@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"os"
+	"slices"
 	"sync"
 	"time"
 
@@ -72,7 +73,9 @@ func (s *supervisor) create(c *client, request wire.Request) (reply wire.Reply, 
 		return reply, errors.New("the session exists already")
 	}
 	record := store.Record{Job: request.Job, ImageDigest: request.Digest, Idle: request.Idle, Rules: request.Rules, PID: os.Getpid(), Protocol: wire.Version}
-	storage := engine.Storage{Dir: s.folder.Files(record), Logs: s.output}
+	record.Secrets = slices.Concat(request.Job.Secrets, request.Secrets)
+	s.secrets.Put(record.Secrets...)
+	storage := engine.Storage{Dir: s.folder.Files(record), Secrets: s.secrets, Logs: s.output}
 	if record.Job.SessionID = s.folder.ID; request.Target != "" {
 		record.ForkedFrom = request.Job.SessionID
 		storage, err = s.restoreInto(c.ctx, &record, request.Target)
@@ -103,7 +106,7 @@ func (s *supervisor) create(c *client, request wire.Request) (reply wire.Reply, 
 
 // storageOf starts a sandbox again on a Record's files.
 func (s *supervisor) storageOf(record store.Record) (storage engine.Storage, err error) {
-	storage = engine.Storage{Dir: s.folder.Files(record), Logs: s.output, Resume: true, ImageDigest: record.ImageDigest}
+	storage = engine.Storage{Dir: s.folder.Files(record), Secrets: s.secrets, Logs: s.output, Resume: true, ImageDigest: record.ImageDigest}
 	storage.Layers, err = s.folder.Layers().Roots(record.Mounted)
 	return storage, err
 }
@@ -129,7 +132,7 @@ func (s *supervisor) restoreInto(ctx context.Context, record *store.Record, laye
 
 func (s *supervisor) startAgain(ctx context.Context, record store.Record, storage engine.Storage) (*engine.Session, error) {
 	// The session was admitted when it was made, and each request brings its own check.
-	options := job.Options{Home: s.folder.Home, AllowMissing: record.Rules.AllowMissing}
+	options := job.Options{Home: s.folder.Home, AllowMissing: record.Rules.AllowMissing, UpstreamProxy: record.Rules.UpstreamProxy, CAFile: record.Rules.CAFile}
 	started, result, err := engine.Start(ctx, record.Job, options, storage)
 	if started == nil {
 		return nil, cmp.Or(err, ctx.Err(), errors.New(result.Message))

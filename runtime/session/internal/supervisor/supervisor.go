@@ -12,7 +12,9 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/hutch/hutch/runtime/internal/audit"
 	"github.com/hutch/hutch/runtime/internal/instance"
+	"github.com/hutch/hutch/runtime/internal/secret"
 	"github.com/hutch/hutch/runtime/job"
 	"github.com/hutch/hutch/runtime/session/internal/background"
 	"github.com/hutch/hutch/runtime/session/internal/store"
@@ -47,11 +49,14 @@ type supervisor struct {
 	sandbox   *sandbox
 	untold    untold
 	processes *background.Table
+	secrets   *secret.Set
+	// settingSecret keeps the record in step with secrets.
+	settingSecret sync.Mutex
 }
 
 func newSupervisor(folder store.Folder) *supervisor {
 	s := &supervisor{folder: folder, output: &outputLog{folder: folder}, over: make(chan struct{}), turn: make(chan struct{}, 1)}
-	s.life = &lifetime{folder: folder}
+	s.life, s.secrets = &lifetime{folder: folder}, &secret.Set{SessionID: folder.ID}
 	s.life.Context, s.life.end = context.WithCancelCause(context.Background())
 	lost := job.ErrorResult(job.Job{SessionID: folder.ID}, wire.Lost("its supervisor died"))
 	s.processes = background.Open(folder.Path("processes"), lost)
@@ -99,6 +104,7 @@ func (s *supervisor) takeOver() error {
 	}
 	record.PID, record.Protocol = os.Getpid(), wire.Version
 	s.life.record, s.untold.stateLost = record, true
+	s.secrets.Put(record.Secrets...)
 	_ = s.folder.Save(record) // A full disk must not keep the owner from their files.
 	s.tidy()
 	return s.life.setAlarm()
@@ -136,6 +142,7 @@ func (s *supervisor) clearUp() error {
 	} else {
 		failures = append(failures, instance.Sweep(s.folder.Home)) // An earlier supervisor's sandbox may remain.
 	}
+	failures = append(failures, audit.AppendSecretUses(s.life.current().Rules.AuditLog, s.folder.ID, s.secrets.TakeUses()))
 	if !errors.Is(cause, errStopped) {
 		failures = append(failures, s.folder.Delete())
 	}

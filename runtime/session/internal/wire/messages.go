@@ -15,7 +15,7 @@ type Op string
 
 // The operations, with the fields of Request that each reads.
 const (
-	Create  Op = "create"  // Job, TTL, Idle; for a fork also Digest, and the layer as Target
+	Create  Op = "create"  // Job, TTL, Idle; for a fork also Digest, Secrets, and the layer as Target
 	Step    Op = "step"    // Job, Attached
 	Changes Op = "changes" // Job.Collect
 	Put     Op = "put"     // Job.Files, Target
@@ -43,6 +43,8 @@ const (
 	Resize     Op = "resize" // Job.TTY
 	CloseStdin Op = "close_stdin"
 
+	SetSecret Op = "set_secret" // Secrets
+
 	Pause   Op = "pause"
 	Resume  Op = "resume"
 	Forward Op = "forward" // It answers Ready, and lasts as long as the connection.
@@ -52,7 +54,7 @@ const (
 	Checkpoint       Op = "checkpoint"
 	RemoveCheckpoint Op = "remove_checkpoint"
 	Rollback         Op = "rollback"
-	Share            Op = "share" // Sessions; the Reply's Name is the layer.
+	Share            Op = "share" // Sessions; the Reply has the layer as Name, and Secrets.
 
 	// Prepare goes to a fork before Create, while its parent is at Share.
 	Prepare Op = "prepare" // Job.Limits
@@ -76,11 +78,12 @@ type Request struct {
 	Target  string       `json:"target,omitempty"`
 	Limit   *int64       `json:"limit,omitempty"`
 	// Attached has the client of a background Job follow it to its end, and end it by leaving.
-	Attached bool     `json:"attached,omitempty"`
-	Number   int      `json:"number,omitempty"`
-	Offset   int64    `json:"offset,omitempty"`
-	Digest   string   `json:"digest,omitempty"`
-	Sessions []string `json:"sessions,omitempty"`
+	Attached bool         `json:"attached,omitempty"`
+	Number   int          `json:"number,omitempty"`
+	Offset   int64        `json:"offset,omitempty"`
+	Digest   string       `json:"digest,omitempty"`
+	Sessions []string     `json:"sessions,omitempty"`
+	Secrets  []job.Secret `json:"secrets,omitempty"`
 }
 
 // Streams says which of a step's streams the client takes part in.
@@ -104,11 +107,13 @@ type Reply struct {
 	Name      string        `json:"name,omitempty"`
 	Processes []job.Process `json:"processes,omitempty"`
 	Entries   []job.Entry   `json:"entries,omitempty"`
+	Secrets   []job.Secret  `json:"secrets,omitempty"`
 }
 
 // MergeRules returns a request's settings, with the kept ones where it has none.
 func MergeRules(own, kept job.Options) job.Options {
 	own.Policy, own.AuditLog, own.Clamd = cmp.Or(own.Policy, kept.Policy), cmp.Or(own.AuditLog, kept.AuditLog), cmp.Or(own.Clamd, kept.Clamd)
+	own.UpstreamProxy, own.CAFile = cmp.Or(own.UpstreamProxy, kept.UpstreamProxy), cmp.Or(own.CAFile, kept.CAFile)
 	if own.AllowMissing = slices.Concat(own.AllowMissing, kept.AllowMissing); !own.RestrictPaths {
 		own.AllowPaths, own.RestrictPaths = kept.AllowPaths, kept.RestrictPaths
 	}

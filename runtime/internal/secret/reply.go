@@ -1,0 +1,135 @@
+package secret
+
+import (
+	"bytes"
+	"net/http"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+)
+
+const (
+	// pause is how long a server must be silent before the end of an unfinished line is passed on.
+	pause = 100 * time.Millisecond
+	// heldUnit rounds what is held back, which would otherwise tell a value's length.
+	heldUnit = 64
+)
+
+// A Reply is a ResponseWriter that puts the placeholders back, in headers and body.
+//
+// A value may lie across two writes, so the end of each is held back. How much must not depend on the value: a program
+// that has the server echo guesses would see which ones are held, and learn the value byte by byte. So it is all that
+// follows the last line break, up to a fixed length, and only a pause of the server lets more go.
+type Reply struct {
+	http.ResponseWriter
+	forms []form
+	reach int
+
+	mutex   sync.Mutex
+	held    []byte
+	waiting *time.Timer
+	failure error
+}
+
+// Reply wraps the writer of the exchange's reply, whose body must be neither encoded nor of a declared length.
+func (e *Exchange) Reply(w http.ResponseWriter) *Reply {
+	r := &Reply{ResponseWriter: w, forms: e.forms()}
+	if len(r.forms) > 0 {
+		r.reach = (len(r.forms[0].text)/heldUnit + 1) * heldUnit
+	}
+	return r
+}
+
+// HideText puts the placeholders back into text.
+func (r *Reply) HideText(text string) string {
+	var hidden strings.Builder
+	hide(r.forms, []byte(text), len(text), func(piece []byte) { hidden.Write(piece) })
+	return hidden.String()
+}
+
+// HideHeader drops a header whose name has a value in it, in any letter case.
+func (r *Reply) HideHeader(header http.Header) {
+	for name, values := range header {
+		for i, value := range values {
+			values[i] = r.HideText(value)
+		}
+		lower := bytes.ToLower([]byte(name))
+		if slices.ContainsFunc(r.forms, func(f form) bool {
+			return len(f.text) >= shortestHidden && bytes.Contains(lower, bytes.ToLower(f.text))
+		}) {
+			delete(header, name)
+		}
+	}
+}
+
+// WriteHeader also serves the replies that come before the final one.
+func (r *Reply) WriteHeader(status int) {
+	r.HideHeader(r.Header())
+	r.ResponseWriter.WriteHeader(status)
+}
+
+func (r *Reply) Write(piece []byte) (int, error) {
+	r.mutex.Lock()
+	defer r.mutex.Unlock()
+	r.stopWaiting()
+	r.held = append(r.held, piece...)
+	limit := max(len(r.held)-r.reach, 0)
+	if r.release(limit + bytes.LastIndexAny(r.held[limit:], "\r\n") + 1); len(r.held) > 0 {
+		var timer *time.Timer
+		timer = time.AfterFunc(pause, func() {
+			r.mutex.Lock()
+			defer r.mutex.Unlock()
+			if r.waiting == timer {
+				r.release(begunAt(r.forms, r.held))
+				r.flush()
+			}
+		})
+		r.waiting = timer
+	}
+	return len(piece), r.failure
+}
+
+func (r *Reply) release(limit int) {
+	rest := hide(r.forms, r.held, limit, func(piece []byte) {
+		if r.failure == nil && len(piece) > 0 {
+			_, r.failure = r.ResponseWriter.Write(piece)
+		}
+	})
+	r.held = append(r.held[:0], rest...)
+}
+
+// Flush passes on all but what is held back.
+func (r *Reply) Flush() {
+	r.mutex.Lock()
+	defer r.mutex.Unlock()
+	r.flush()
+}
+
+func (r *Reply) flush() { _ = http.NewResponseController(r.ResponseWriter).Flush() } // The next write fails too.
+
+// Unwrap lets a WebSocket take the connection over.
+func (r *Reply) Unwrap() http.ResponseWriter { return r.ResponseWriter }
+
+// Finish ends a reply that is whole, and its trailers.
+func (r *Reply) Finish() {
+	r.mutex.Lock()
+	defer r.mutex.Unlock()
+	r.stopWaiting()
+	r.release(len(r.held))
+	r.HideHeader(r.Header())
+}
+
+// Close must come before the handler returns. Without Finish it drops what is held, which may be a value's start.
+func (r *Reply) Close() {
+	r.mutex.Lock()
+	defer r.mutex.Unlock()
+	r.stopWaiting()
+}
+
+func (r *Reply) stopWaiting() {
+	if r.waiting != nil {
+		r.waiting.Stop()
+		r.waiting = nil
+	}
+}
