@@ -34,7 +34,7 @@ func (r *Relay) carry(inside, upstream net.Conn, to endpoint, early []byte) {
 	case len(greeting) > 0 || len(early) == 0:
 		r.tunnel(inside, replaying(upstream, greeting), early)
 	case early[0] == tlsHandshake:
-		r.serveHost(tls.Server(replaying(inside, early), r.serverConfig(to)), "https", to, r.connectFirstWith(upstream))
+		r.serveHost(newGatheringServer(replaying(inside, early), r.serverConfig(to)), "https", to, r.connectFirstWith(upstream))
 	case isHTTP(early) && len(r.secretsFor("http", to)) > 0:
 		r.serveHost(replaying(inside, early), "http", to, r.connectFirstWith(upstream))
 	default:

@@ -31,7 +31,7 @@ func (r *Relay) newTransport(connect connector) *transport {
 			if err != nil || !secure {
 				return conn, err
 			}
-			conn, err = r.handshake(ctx, conn, to.host)
+			conn, err = r.handshake(ctx, readingAhead(conn), to.host)
 			if doubt, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
 				return nil, r.settings.warn("hutch does not trust the certificate of %s (%.200q): if a company's authority signed it, give that with --ca-file", to, doubt.Err)
 			}

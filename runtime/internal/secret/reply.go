@@ -14,6 +14,9 @@ const (
 	pause = 100 * time.Millisecond
 	// heldUnit rounds what is held back, which would otherwise tell a value's length.
 	heldUnit = 64
+	// A body comes in TLS records of 16 KiB. Up to batchSize of it is gathered, for batchTime at most, to save system calls.
+	batchSize = 128 << 10
+	batchTime = time.Millisecond
 )
 
 // A Reply is a ResponseWriter that puts the placeholders back, in headers and body.
@@ -26,9 +29,11 @@ type Reply struct {
 	forms []form
 	reach int
 
-	mutex   sync.Mutex
-	held    []byte
+	mutex sync.Mutex
+	held  []byte
+	// waiting runs for batchTime after a write, and then, if idle is set, for the pause.
 	waiting *time.Timer
+	idle    bool
 	failure error
 }
 
@@ -72,22 +77,57 @@ func (r *Reply) WriteHeader(status int) {
 func (r *Reply) Write(piece []byte) (int, error) {
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
-	r.stopWaiting()
-	r.held = append(r.held, piece...)
-	limit := max(len(r.held)-r.reach, 0)
-	if r.release(limit + bytes.LastIndexAny(r.held[limit:], "\r\n") + 1); len(r.held) > 0 {
-		var timer *time.Timer
-		timer = time.AfterFunc(pause, func() {
-			r.mutex.Lock()
-			defer r.mutex.Unlock()
-			if r.waiting == timer {
-				r.release(begunAt(r.forms, r.held))
-				r.flush()
-			}
-		})
-		r.waiting = timer
+	if r.held = append(r.held, piece...); len(r.held) >= batchSize {
+		r.releaseLines()
+		r.stopWaiting()
 	}
+	r.flushSoon()
 	return len(piece), r.failure
+}
+
+// Flush passes on, within batchTime, all but what is held back.
+func (r *Reply) Flush() {
+	r.mutex.Lock()
+	defer r.mutex.Unlock()
+	r.flushSoon()
+}
+
+func (r *Reply) flushSoon() {
+	if r.waiting != nil && !r.idle {
+		return
+	}
+	r.idle = false
+	r.after(batchTime, func() {
+		r.releaseLines()
+		r.flush()
+		// This starts after the flush, or a program could make a pause by reading slowly.
+		r.idle = true
+		r.after(pause, func() {
+			r.release(begunAt(r.forms, r.held))
+			r.flush()
+		})
+	})
+}
+
+func (r *Reply) flush() { _ = http.NewResponseController(r.ResponseWriter).Flush() } // The next write fails too.
+
+// after calls do with the mutex held, unless another wait has taken this one's place.
+func (r *Reply) after(delay time.Duration, do func()) {
+	r.stopWaiting()
+	var timer *time.Timer
+	timer = time.AfterFunc(delay, func() {
+		r.mutex.Lock()
+		defer r.mutex.Unlock()
+		if r.waiting == timer {
+			do()
+		}
+	})
+	r.waiting = timer
+}
+
+func (r *Reply) releaseLines() {
+	limit := max(len(r.held)-r.reach, 0)
+	r.release(limit + bytes.LastIndexAny(r.held[limit:], "\r\n") + 1)
 }
 
 func (r *Reply) release(limit int) {
@@ -98,15 +138,6 @@ func (r *Reply) release(limit int) {
 	})
 	r.held = append(r.held[:0], rest...)
 }
-
-// Flush passes on all but what is held back.
-func (r *Reply) Flush() {
-	r.mutex.Lock()
-	defer r.mutex.Unlock()
-	r.flush()
-}
-
-func (r *Reply) flush() { _ = http.NewResponseController(r.ResponseWriter).Flush() } // The next write fails too.
 
 // Unwrap lets a WebSocket take the connection over.
 func (r *Reply) Unwrap() http.ResponseWriter { return r.ResponseWriter }
@@ -120,11 +151,15 @@ func (r *Reply) Finish() {
 	r.HideHeader(r.Header())
 }
 
-// Close must come before the handler returns. Without Finish it drops what is held, which may be a value's start.
+// Close must come before the handler returns. Without Finish it drops the last of a reply, which may be a value's start.
 func (r *Reply) Close() {
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
-	r.stopWaiting()
+	if r.waiting != nil {
+		r.stopWaiting()
+		r.releaseLines()
+		r.flush()
+	}
 }
 
 func (r *Reply) stopWaiting() {
