@@ -174,6 +174,8 @@ func TestLimitOnNamesThatHardLinksMultiply(t *testing.T) {
 		mkdir("d" x 255), chdir("d" x 255) for 1..100; open F, ">0"; link 0, $_ for 1..2000'`).expect(t, nil)
 	h.refusesWith("16 MiB", "session", "files", "ls", id, "wide")
 	h.refusesWith("32 MiB", "session", "checkpoint", id)
+	h.step(id, `rm -r wide d*; perl -e 'mkdir("d" x 255), chdir("d" x 255) for 1..130'`).expect(t, nil)
+	h.refusesWith("32 KiB", "session", "checkpoint", id)
 }
 
 func TestALongChainOfCheckpointsIsJoined(t *testing.T) {

@@ -15,6 +15,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/hutch/hutch/internal/host"
+	"github.com/hutch/hutch/internal/upperdir"
 )
 
 // Beside tar's own types, an entry may be one of these. Neither has attributes or content.
@@ -71,9 +72,8 @@ func isKeptXattr(name string) bool { return strings.HasPrefix(name, "user.") && 
 func opaqueXattr() string { return host.OverlayXattrPrefix() + "opaque" }
 
 func isOpaque(dir int) bool {
-	var value [2]byte
-	n, err := unix.Fgetxattr(dir, opaqueXattr(), value[:])
-	return err == nil && n == 1 && value[0] == 'y'
+	opaque, _ := upperdir.IsOpaque(dir) // A folder that cannot be read fails when it is listed.
+	return opaque
 }
 
 // isRenamed is never true for an ordinary user, whose overlays follow no redirect.
@@ -83,8 +83,6 @@ func isRenamed(dir int) bool {
 }
 
 func kind(stat *unix.Stat_t) uint32 { return stat.Mode & unix.S_IFMT }
-
-func isWhiteout(stat *unix.Stat_t) bool { return kind(stat) == unix.S_IFCHR && stat.Rdev == 0 }
 
 func openDir(parent int, name string) (int, error) {
 	return unix.Openat(parent, name, unix.O_RDONLY|unix.O_DIRECTORY|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0)

@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/hutch/hutch/internal/host"
+	"github.com/hutch/hutch/internal/upperdir"
 )
 
 // mostLinks is how many symbolic links the kernel follows in one path.
@@ -55,7 +56,7 @@ func (f *folder) below(name string) (top *found, merged []int, err error) {
 		} else if err != nil {
 			return nil, nil, pathError("stat", f.join(name), err)
 		}
-		if top == nil && !isWhiteout(&file.stat) {
+		if top == nil && !upperdir.IsWhiteout(&file.stat) {
 			top = &file
 		}
 		if kind(&file.stat) != unix.S_IFDIR {

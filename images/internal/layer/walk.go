@@ -14,6 +14,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/hutch/hutch/internal/host"
+	"github.com/hutch/hutch/internal/upperdir"
 )
 
 // Folder reads a layer or an overlay's upper dir, whose owners are shifted by idBase. It goes by descriptors, follows
@@ -51,7 +52,7 @@ func (w *walker) entry(parent int, base, name string) error {
 	if err := unix.Fstatat(parent, base, &stat, unix.AT_SYMLINK_NOFOLLOW); err != nil {
 		return pathError("stat", name, err)
 	}
-	if isWhiteout(&stat) {
+	if upperdir.IsWhiteout(&stat) {
 		return w.visit(&tar.Header{Typeflag: typeWhiteout, Name: name}, nil)
 	}
 	entry := describe(name, &stat, w.idBase)

@@ -124,10 +124,13 @@ type cursor struct{ start, position, offset int64 }
 
 // follow passes on the output from an offset. With live, it returns at the process's end, and else at that of the output so far.
 func (t *tail) follow(ctx context.Context, from int64, live bool, r Reader) (offset int64, err error) {
-	at, buffer := cursor{start: -1}, make([]byte, 4*largestPiece)
 	t.mutex.Lock()
 	last, toEnd := t.total, live || t.changed == nil
 	t.mutex.Unlock()
+	if !toEnd && from >= last {
+		return from, nil // A client that polls costs no reading.
+	}
+	at, buffer := cursor{start: -1}, make([]byte, 4*largestPiece)
 	for err == nil && ctx.Err() == nil && (toEnd || at.offset < last) {
 		before := max(at.offset, from)
 		var pieces []byte
