@@ -40,7 +40,10 @@ func TestLivePropertyOfCheckpointsRollbacksAndForks(t *testing.T) {
 		sessions := []*model{{id: strings.TrimSpace(h.must(append([]string{"session", "create"}, baseSession...)...)), saved: map[string]string{}}}
 		collect := fields{"paths": []string{"/home/user", "/etc/apt"}, "store": false}
 		agree := func(m *model) {
-			wanted := h.run(fields{"command": []string{"sh", "-c", m.history + listFiles("") + "; true"}, "user": "root", "collect": collect})
+			wanted := h.run(fields{
+				"command": []string{"sh", "-c", m.history + listFiles("") + "; true"}, "user": "root", "collect": collect,
+				"limits": fields{"timeout": patience.String()}, // Under emulation, a long history takes more than the default.
+			})
 			got := h.step(m.id, listFiles(""), asRoot)
 			if !wanted.Success || got.Status != "ok" && got.Reason != "exit_code" {
 				t.Fatalf("a listing did not run to its end:\n%s\n%s", got, wanted)
