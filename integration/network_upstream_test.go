@@ -7,6 +7,7 @@ import (
 	"net"
 	"net/http"
 	"net/http/httputil"
+	"net/url"
 	"slices"
 	"strings"
 	"testing"
@@ -14,13 +15,15 @@ import (
 )
 
 // companyProxy opens tunnels to port 443 alone, as Squid does, and takes every name for one of two servers.
-func companyProxy(secure, clear string) http.HandlerFunc {
+func companyProxy(secure, cleartext string) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		switch {
 		case r.Header.Get("Proxy-Authorization") != "Basic "+base64.StdEncoding.EncodeToString([]byte("me:p@ss")):
 			w.WriteHeader(http.StatusProxyAuthRequired)
+		case r.URL.Path == "/error":
+			http.Error(w, "mailto:?body="+url.QueryEscape(r.Header.Get("Proxy-Authorization")), http.StatusServiceUnavailable)
 		case r.Method != http.MethodConnect:
-			(&httputil.ReverseProxy{Rewrite: func(p *httputil.ProxyRequest) { p.Out.URL.Host = clear }}).ServeHTTP(w, r)
+			(&httputil.ReverseProxy{Rewrite: func(p *httputil.ProxyRequest) { p.Out.URL.Host = cleartext }}).ServeHTTP(w, r)
 		case !strings.HasSuffix(r.Host, ":443"):
 			w.WriteHeader(http.StatusForbidden)
 		default:
@@ -45,11 +48,11 @@ func TestNetworkThroughAnUpstreamProxy(t *testing.T) {
 	// Only the proxy can look this name up.
 	const far = "far.example.com"
 	h := newHome(t)
-	secure, clear := newSecretServer(h, publicAddress+":443", http.HandlerFunc(greet)).startTLS(h), serveOutside(t, http.HandlerFunc(greet))
-	proxy := newSecretServer(h, "127.0.0.1:0", companyProxy(secure.address(), clear.address()))
+	secure, cleartext := newSecretServer(h, publicAddress+":443", http.HandlerFunc(greet)).startTLS(h), serveOutside(t, http.HandlerFunc(greet))
+	proxy := newSecretServer(h, "127.0.0.1:0", companyProxy(secure.address(), cleartext.address()))
 	proxy.Start()
-	url, plain := "http://me:p%40ss@"+proxy.address(), h.Env
-	through := append([]string{"--upstream-proxy", url}, secure.trusted...)
+	proxyURL, plain := "http://me:p%40ss@"+proxy.address(), h.Env
+	through := append([]string{"--upstream-proxy", proxyURL}, secure.trusted...)
 	run := func(script string, flags []string, allow ...string) result {
 		return h.run(fields{"command": []string{"bash", "-c", script}, "allow_hosts": allow}, flags...)
 	}
@@ -69,8 +72,13 @@ func TestNetworkThroughAnUpstreamProxy(t *testing.T) {
 	if heard := proxy.take(); strings.Contains(heard, secretValue) || !strings.Contains(secure.take(), secretValue) {
 		t.Errorf("want the value at the server alone; the proxy heard %s", heard)
 	}
-	run("env; cat /proc/*/environ /proc/*/cmdline; curl -s -X TRACE http://"+far, through, far).expect(t, want{"stdout lacks": "me:", "stdout has": "could show"})
+	run("env; cat /proc/*/environ /proc/*/cmdline; curl -s -X trace http://"+far, through, far).expect(t, want{"stdout lacks": "me:", "stdout has": "could show"})
 	expectAsked("")
+
+	h.run(secretJob("base", curlWithKey+"http://"+publicAddress, publicAddress), through...).expect(t, want{"stdout has": "no_proxy"})
+	expectAsked("")
+	run("curl -s http://"+far+"/error", through, far).expect(t, want{"stdout has": "Basic+(hidden)"})
+	expectAsked(far)
 
 	// curl would rewrite some of these names.
 	for _, host := range []string{"private.example.com", "own.example.com", privateAddress, "167772167", "0xa.0.0.7", "intranet", "db.internal"} {
@@ -91,7 +99,8 @@ func TestNetworkThroughAnUpstreamProxy(t *testing.T) {
 	proxy.take()
 
 	fromEnv := append([]string{"--upstream-proxy", "env"}, secure.trusted...)
-	h.Env = append(slices.Clone(plain), "HTTPS_PROXY="+url, "no_proxy=packages.example.com")
+	run("curl -fsS https://other.example.com", fromEnv, "*").expect(t, want{"stdout": servedText, "warnings.0 has": "dials directly"})
+	h.Env = append(slices.Clone(plain), "HTTPS_PROXY="+proxyURL, "no_proxy=packages.example.com")
 	run("curl -fsS https://other.example.com", secure.trusted, "*").expect(t, served)
 	expectAsked("")
 	run("curl -fsS https://other.example.com", fromEnv, "*").expect(t, served)
@@ -110,7 +119,7 @@ func TestNetworkThroughAnUpstreamProxy(t *testing.T) {
 	}
 	h.must("session", "rm", fork)
 
-	secureProxy := newSecretServer(h, "127.0.0.1:0", companyProxy(secure.address(), clear.address())).startTLS(h)
+	secureProxy := newSecretServer(h, "127.0.0.1:0", companyProxy(secure.address(), cleartext.address())).startTLS(h)
 	for _, scheme := range []string{"https://", "http://"} {
 		run("curl -fsS "+scheme+far, append([]string{"--upstream-proxy", "https://me:p%40ss@" + secureProxy.address()}, secure.trusted...), far).expect(t, served)
 	}

@@ -26,8 +26,8 @@ func TestSecretGoesOnlyToItsHost(t *testing.T) {
 	h, routes := newHome(t), http.NewServeMux()
 	routes.HandleFunc("/", greet)
 	routes.Handle("/away", http.RedirectHandler("https://"+other+"/", http.StatusFound))
-	secure, clear := newSecretServer(h, publicAddress+":443", routes).startTLS(h), newSecretServer(h, publicAddress+":80", routes)
-	clear.Start()
+	secure, cleartext := newSecretServer(h, publicAddress+":443", routes).startTLS(h), newSecretServer(h, publicAddress+":80", routes)
+	cleartext.Start()
 	run := func(script string, flags ...string) result {
 		j := secretJob("python", script, own)
 		j["allow_hosts"] = []string{other, publicAddress}
@@ -86,12 +86,12 @@ END`, dialled, name, jobLine(t, requests)), secure.trusted...)
 
 	for _, way := range []string{"", "--noproxy '*' ", "--proxytunnel "} {
 		run(curlWithKey+way+"http://"+own).expect(t, want{"stdout": servedText})
-		clear.expectHeard(t, false)
+		cleartext.expectHeard(t, false)
 		h.run(secretJob("python", curlWithKey+way+"http://"+publicAddress, publicAddress)).expect(t, want{"stdout": servedText})
-		clear.expectHeard(t, true)
+		cleartext.expectHeard(t, true)
 	}
 	h.run(secretJob("python", curlWithKey+"--noproxy '*' -H 'Host: "+other+"' http://"+publicAddress, publicAddress)).expect(t, want{"stdout has": "must name that host"})
-	if heard := clear.take(); heard != "" {
+	if heard := cleartext.take(); heard != "" {
 		t.Errorf("the server heard %s", heard)
 	}
 }
@@ -111,6 +111,7 @@ func TestSecretThatIsEchoedBecomesThePlaceholder(t *testing.T) {
 		_, _ = io.WriteString(w, "unreadable")
 	})
 	routes.HandleFunc("/asked", func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("X-Asked", r.Header.Get("Accept-Encoding"))
 		_, _ = fmt.Fprintf(w, "[%s %s]", r.Header.Get("Accept-Encoding"), r.Header.Get("Upgrade"))
 	})
 	routes.HandleFunc("/halves", func(w http.ResponseWriter, _ *http.Request) {
@@ -121,7 +122,7 @@ func TestSecretThatIsEchoedBecomesThePlaceholder(t *testing.T) {
 	})
 	routes.HandleFunc("/spellings", func(w http.ResponseWriter, _ *http.Request) {
 		quoted, _ := json.Marshal(secretValue)
-		_, _ = fmt.Fprint(w, url.QueryEscape(secretValue), " ", strings.ReplaceAll(string(quoted), "/", `\/`))
+		_, _ = fmt.Fprint(w, url.QueryEscape(secretValue), " ", strings.ReplaceAll(string(quoted), "/", `\/`), " ", strings.NewReplacer("+", "%2b", "=", "%3d").Replace(secretValue))
 	})
 	routes.HandleFunc("/stored", func(w http.ResponseWriter, _ *http.Request) {
 		_, _ = io.WriteString(w, base64.StdEncoding.EncodeToString([]byte("someone:"+secretValue)))
@@ -142,15 +143,16 @@ func TestSecretThatIsEchoedBecomesThePlaceholder(t *testing.T) {
 	raw := func(reply string) string { return " $URL/raw?reply=" + url.QueryEscape(reply) }
 	// A placeholder shows as $KEY.
 	for command, has := range map[string]string{
-		curlWithKey + "-i $URL/plain":                                       "X-Seen: Bearer $KEY",
-		curlWithKey + "$URL/plain":                                          "Bearer $KEY",
-		`curl -sS -u "me:$KEY" $URL/plain | cut -c7- | base64 -d`:           "me:$KEY",
-		`curl -sS -u "me:$KEY" $URL/plain >/dev/null; curl -sS $URL/stored`: "$KEY",
-		"curl -sS --compressed $URL/gzip | tail -c 99":                      "xx$KEY",
-		"curl -sS $URL/brotli":                                              "could hide a secret",
+		curlWithKey + "-i $URL/plain":                             "X-Seen: Bearer $KEY",
+		curlWithKey + "$URL/plain":                                "Bearer $KEY",
+		`curl -sS -u "me:$KEY" $URL/plain | cut -c7- | base64 -d`: "me:$KEY",
+		"curl -sS --compressed -I $URL/asked":                     "X-Asked: identity",
+		`curl -sS $URL/stored`:                                    "$KEY",
+		"curl -sS --compressed $URL/gzip | tail -c 99":            "xx$KEY",
+		"curl -sS $URL/brotli":                                    "could hide a secret",
 		"curl -sS --http2 -H 'Connection: Upgrade' -H 'Upgrade: h2c' -H 'Accept-Encoding: br' $URL/asked": "[identity ]",
 		"curl -sS $URL/halves":            "<$KEY>",
-		"curl -sS $URL/spellings":         `$KEY "$KEY"`,
+		"curl -sS $URL/spellings":         `$KEY "$KEY" $KEY`,
 		"curl -sS -i $URL/around":         "early $KEY",
 		"curl -sS -D - $URL/around":       "late $KEY",
 		"curl -sS" + raw("VALUE\r\n\r\n"): "$KEY",

@@ -40,6 +40,11 @@ func hostNetwork() outside {
 
 // connect is the way out for all but plain HTTP to an upstream proxy. It dials the very addresses that were checked, so a name whose answer changes gains nothing.
 func (r *Relay) connect(ctx context.Context, to endpoint) (net.Conn, error) {
+	return r.counted(ctx, func(ctx context.Context) (net.Conn, error) { return r.open(ctx, to) })
+}
+
+// counted bounds the number of dials, each of which may outlast its request but not the Relay.
+func (r *Relay) counted(ctx context.Context, dial func(context.Context) (net.Conn, error)) (net.Conn, error) {
 	select {
 	case r.dials <- struct{}{}:
 		defer func() { <-r.dials }()
@@ -47,6 +52,13 @@ func (r *Relay) connect(ctx context.Context, to endpoint) (net.Conn, error) {
 		r.denied.add(tooManyName)
 		return nil, fmt.Errorf("%w: %d are being made, and $%s allows no more", errRefused, cap(r.dials), connectionsVariable)
 	}
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer context.AfterFunc(r.ctx, cancel)()
+	return dial(ctx)
+}
+
+func (r *Relay) open(ctx context.Context, to endpoint) (net.Conn, error) {
 	if proxy := r.proxyFor("https", to); proxy != nil {
 		if err := r.checkForProxy(ctx, to); err != nil {
 			return nil, err

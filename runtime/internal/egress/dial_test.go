@@ -182,3 +182,21 @@ func TestDenialsAreBoundedAndAllCounted(t *testing.T) {
 		t.Errorf("%d denials, the first %v", len(denied), denied[0])
 	}
 }
+
+func TestAHandshakeCountsAsADialAndEndsWithTheRelay(t *testing.T) {
+	t.Setenv(connectionsVariable, "1")
+	r, failed := relayOn(t, &fakeNetwork{}, "*"), make(chan error)
+	ours, server := net.Pipe()
+	dial := r.dialHostAt("https", func(context.Context, endpoint) (net.Conn, error) { return ours, nil })
+	go func() {
+		_, err := dial(context.Background(), "tcp", "192.0.2.1:443")
+		failed <- err
+	}()
+	_, _ = server.Read(make([]byte, 1)) // The handshake has begun, and gets no answer.
+	if _, err := r.connect(t.Context(), endpoint{"192.0.2.1", 443}); !errors.Is(err, errRefused) {
+		t.Errorf("beside a handshake: %v", err)
+	}
+	if _ = r.Close(); !errors.Is(<-failed, context.Canceled) {
+		t.Error("the handshake outlasted the relay")
+	}
+}

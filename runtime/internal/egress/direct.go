@@ -95,7 +95,7 @@ func (r *Relay) openStandIn(listen listenFunc, at netip.AddrPort, to endpoint) e
 func (r *Relay) relayDirect(inside net.Conn, to endpoint) {
 	defer inside.Close()
 	if to.port == httpPort && r.proxyFor("http", to) != nil {
-		r.serveHost(inside, "http", to, r.connect)
+		r.serveHost(inside, "http", to, r.open)
 	} else if upstream, err := r.connect(r.ctx, to); err == nil {
 		r.carry(inside, upstream, to, nil)
 	}

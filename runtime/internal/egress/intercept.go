@@ -26,6 +26,7 @@ func (r *Relay) carry(inside, upstream net.Conn, to endpoint, early []byte) {
 		return
 	}
 	defer r.own(upstream)()
+	open := r.openFirstWith(upstream, time.Now())
 	var greeting []byte
 	if len(early) == 0 {
 		early, greeting = firstWords(inside, upstream)
@@ -34,9 +35,9 @@ func (r *Relay) carry(inside, upstream net.Conn, to endpoint, early []byte) {
 	case len(greeting) > 0 || len(early) == 0:
 		r.tunnel(inside, replaying(upstream, greeting), early)
 	case early[0] == tlsHandshake:
-		r.serveHost(newGatheringServer(replaying(inside, early), r.serverConfig(to)), "https", to, r.connectFirstWith(upstream))
+		r.serveHost(newGatheringServer(replaying(inside, early), r.serverConfig(to)), "https", to, open)
 	case isHTTP(early) && len(r.secretsFor("http", to)) > 0:
-		r.serveHost(replaying(inside, early), "http", to, r.connectFirstWith(upstream))
+		r.serveHost(replaying(inside, early), "http", to, open)
 	default:
 		r.tunnel(inside, upstream, early)
 	}
@@ -83,8 +84,8 @@ func (r *Relay) serverConfig(to endpoint) *tls.Config {
 }
 
 // serveHost passes the requests of one connection to one host, and returns when that connection has ended.
-func (r *Relay) serveHost(inside net.Conn, scheme string, to endpoint, connect connector) {
-	via := r.newTransport(connect)
+func (r *Relay) serveHost(inside net.Conn, scheme string, to endpoint, open opener) {
+	via := r.newTransport(open)
 	defer via.close()
 	server := r.newServer(func(w http.ResponseWriter, request *http.Request) { r.pass(via, scheme, to, w, request) })
 	_ = server.Serve(newSingleListener(inside)) // It ends with the listener's error.

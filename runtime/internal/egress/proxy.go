@@ -18,7 +18,7 @@ const (
 
 // serveProxy answers CONNECT and plain HTTP proxy requests until the Relay is closed.
 func (r *Relay) serveProxy(listener net.Listener) {
-	via := r.newTransport(r.connect)
+	via := r.newTransport(r.open)
 	defer via.close()
 	server := r.newServer(func(w http.ResponseWriter, request *http.Request) {
 		scheme := request.URL.Scheme

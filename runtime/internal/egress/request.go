@@ -45,18 +45,20 @@ func (r *Relay) pass(via *transport, scheme string, to endpoint, w http.Response
 		ErrorLog:      silent(),
 		ErrorHandler:  func(w http.ResponseWriter, _ *http.Request, err error) { reportFailure(w, err) },
 	}
-	// A reply may begin while the request's body still comes.
-	_ = http.NewResponseController(w).EnableFullDuplex()
-	if secrets := r.secretsFor(scheme, to); len(secrets) > 0 {
-		r.passWithSecrets(proxy, secrets, to, w, request)
-	} else {
+	switch secrets := r.secretsFor(scheme, to); {
+	case len(secrets) == 0:
 		proxy.ServeHTTP(w, request)
+	case scheme == "http" && r.proxyFor(scheme, to) != nil:
+		refusal := r.settings.warn("hutch refused a request to %s, since the upstream proxy would read its secret: use https, or add the address to no_proxy", to)
+		http.Error(w, refusal.Error(), http.StatusForbidden)
+	default:
+		r.passWithSecrets(proxy, secrets, to, w, request)
 	}
 }
 
 func (r *Relay) passWithSecrets(proxy *httputil.ReverseProxy, secrets []*secret.Secret, to endpoint, w http.ResponseWriter, request *http.Request) {
 	request = request.Clone(request.Context())
-	askForReadableReply(request.Header)
+	askForReadableReply(request)
 	exchange, err := secret.Inject(request.Header, secrets)
 	if err != nil {
 		http.Error(w, r.settings.warn("hutch refused a request to %s: %v", to, err).Error(), http.StatusForbidden)
@@ -78,9 +80,10 @@ func (r *Relay) passWithSecrets(proxy *httputil.ReverseProxy, secrets []*secret.
 }
 
 // askForReadableReply leaves the server only the encodings and protocols in which hutch can find an echo.
-func askForReadableReply(header http.Header) {
-	encoding := "identity"
-	if strings.Contains(header.Get("Accept-Encoding"), "gzip") && header.Get("Range") == "" {
+func askForReadableReply(request *http.Request) {
+	header, encoding := request.Header, "identity"
+	// A part cannot be decoded, and the compressed length that HEAD gives would confirm a guess at the value.
+	if strings.Contains(header.Get("Accept-Encoding"), "gzip") && header.Get("Range") == "" && request.Method != http.MethodHead {
 		encoding = "gzip"
 	}
 	if header.Set("Accept-Encoding", encoding); !strings.EqualFold(header.Get("Upgrade"), "websocket") {
@@ -91,6 +94,9 @@ func askForReadableReply(header http.Header) {
 // makeReadable decodes a body, and drops its length, which a placeholder may change.
 func makeReadable(response *http.Response) error {
 	if response.Body == http.NoBody || response.StatusCode == http.StatusSwitchingProtocols {
+		if response.Header.Get("Content-Encoding") != "" {
+			response.Header.Del("Content-Length")
+		}
 		return nil
 	}
 	switch strings.ToLower(strings.Join(response.Header.Values("Content-Encoding"), ",")) {

@@ -36,6 +36,9 @@ func NewSettings(secrets []job.Secret, options job.Options) (s Settings, err err
 	if s.upstream, err = newUpstreamProxy(options.UpstreamProxy); err == nil {
 		s.Roots, err = trust.Load(options.CAFile)
 	}
+	if s.upstream != nil && s.upstream.unset {
+		_ = s.warn("--upstream-proxy is env, but hutch has neither $https_proxy nor $http_proxy, so it dials directly")
+	}
 	return s, err
 }
 

@@ -8,7 +8,9 @@ import (
 	"net"
 	"net/http"
 	"net/url"
+	"strings"
 	"sync"
+	"time"
 )
 
 // A transport sends a sandbox's HTTP requests, each over a connection to the very host that its URL names.
@@ -18,26 +20,12 @@ type transport struct {
 	direct, forwarding *http.Transport
 }
 
-type connector func(context.Context, endpoint) (net.Conn, error)
+// An opener is [Relay.open], or stands in for it.
+type opener func(context.Context, endpoint) (net.Conn, error)
 
-func (r *Relay) newTransport(connect connector) *transport {
-	dial := func(secure bool) func(context.Context, string, string) (net.Conn, error) {
-		return func(ctx context.Context, _, address string) (net.Conn, error) {
-			to, err := parseEndpoint(address, anyPort)
-			if err != nil {
-				return nil, err
-			}
-			conn, err := connect(ctx, to)
-			if err != nil || !secure {
-				return conn, err
-			}
-			conn, err = r.handshake(ctx, readingAhead(conn), to.host)
-			if doubt, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
-				return nil, r.settings.warn("hutch does not trust the certificate of %s (%.200q): if a company's authority signed it, give that with --ca-file", to, doubt.Err)
-			}
-			return conn, err
-		}
-	}
+type dialFunc = func(ctx context.Context, network, address string) (net.Conn, error)
+
+func (r *Relay) newTransport(open opener) *transport {
 	t := &transport{relay: r, direct: &http.Transport{
 		DisableCompression:     true,
 		MaxConnsPerHost:        cap(r.slots),
@@ -46,7 +34,7 @@ func (r *Relay) newTransport(connect connector) *transport {
 		IdleConnTimeout:        idleTimeout,
 		MaxResponseHeaderBytes: largestHeader,
 	}}
-	t.direct.DialContext, t.direct.DialTLSContext = dial(false), dial(true)
+	t.direct.DialContext, t.direct.DialTLSContext = r.dialHostAt("http", open), r.dialHostAt("https", open)
 	if proxy := r.settings.upstream; proxy != nil {
 		t.forwarding = t.direct.Clone()
 		t.forwarding.Proxy = func(request *http.Request) (*url.URL, error) { return proxy.choose(request.URL) }
@@ -55,9 +43,31 @@ func (r *Relay) newTransport(connect connector) *transport {
 	return t
 }
 
-func (r *Relay) dialProxyAt(scheme string) func(context.Context, string, string) (net.Conn, error) {
+func (r *Relay) dialHostAt(scheme string, open opener) dialFunc {
 	return func(ctx context.Context, _, address string) (net.Conn, error) {
-		return r.dialProxy(ctx, &url.URL{Scheme: scheme, Host: address})
+		to, err := parseEndpoint(address, anyPort)
+		if err != nil {
+			return nil, err
+		}
+		conn, err := r.counted(ctx, func(ctx context.Context) (net.Conn, error) {
+			conn, err := open(ctx, to)
+			if err != nil || scheme == "http" {
+				return conn, err
+			}
+			return r.handshake(ctx, readingAhead(conn), to.host)
+		})
+		if doubt, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
+			return nil, r.settings.warn("hutch does not trust the certificate of %s (%.200q): if a company's authority signed it, give that with --ca-file", to, doubt.Err)
+		}
+		return conn, err
+	}
+}
+
+func (r *Relay) dialProxyAt(scheme string) dialFunc {
+	return func(ctx context.Context, _, address string) (net.Conn, error) {
+		return r.counted(ctx, func(ctx context.Context) (net.Conn, error) {
+			return r.dialProxy(ctx, &url.URL{Scheme: scheme, Host: address})
+		})
 	}
 }
 
@@ -81,16 +91,19 @@ func (t *transport) RoundTrip(request *http.Request) (*http.Response, error) {
 		return nil, err
 	} else if request.URL.Scheme != "http" || r.proxyFor("http", to) == nil {
 		return t.direct.RoundTrip(request)
-	} else if request.Method == http.MethodTrace {
+	} else if strings.EqualFold(request.Method, http.MethodTrace) {
 		return nil, fmt.Errorf("%w: a reply to TRACE could show the upstream proxy's credentials", errRefused)
 	} else if err := r.checkForProxy(request.Context(), to); err != nil {
 		return nil, err
 	}
 	reply, err := t.forwarding.RoundTrip(request)
-	if err == nil && reply.StatusCode == http.StatusProxyAuthRequired {
+	switch {
+	case err != nil || reply.StatusCode < http.StatusBadRequest:
+		return reply, err
+	case reply.StatusCode == http.StatusProxyAuthRequired:
 		return nil, errors.Join(r.refusedByProxy(reply.StatusCode, to), reply.Body.Close())
 	}
-	return reply, err
+	return withoutCredentials(reply, r.proxyFor("http", to))
 }
 
 func (t *transport) close() {
@@ -99,13 +112,17 @@ func (t *transport) close() {
 	}
 }
 
-// connectFirstWith returns a connector that gives first, which leads to the one host that it is asked for, before any new connection.
-func (r *Relay) connectFirstWith(first net.Conn) connector {
+// openFirstWith gives first, which leads to the one host that will be asked for, in place of a new connection. It does
+// so once, and only before the server may have given up on it.
+func (r *Relay) openFirstWith(first net.Conn, made time.Time) opener {
+	const fresh = 3 * time.Second
 	var once sync.Once
 	return func(ctx context.Context, to endpoint) (conn net.Conn, err error) {
-		if once.Do(func() { conn = first }); conn != nil {
+		if once.Do(func() { conn = first }); conn != nil && time.Since(made) < fresh {
 			return conn, nil
+		} else if conn != nil {
+			_ = conn.Close()
 		}
-		return r.connect(ctx, to)
+		return r.open(ctx, to)
 	}
 }

@@ -12,11 +12,14 @@ import (
 	"net/http"
 	"net/netip"
 	"net/url"
+	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"golang.org/x/net/http/httpproxy"
 
+	"github.com/hutch/hutch/runtime/internal/secret"
 	"github.com/hutch/hutch/runtime/job"
 )
 
@@ -24,12 +27,21 @@ const (
 	// proxyTimeout bounds the wait for a proxy's answer to CONNECT.
 	proxyTimeout = 30 * time.Second
 	// lookUpTimeout is short, since behind a proxy no name server may answer for outside names.
-	lookUpTimeout = 2 * time.Second
+	lookUpTimeout  = 2 * time.Second
+	mostUnanswered = 256
+	// largestErrorPage bounds an error's body, which is read whole.
+	largestErrorPage = 1 << 20
 )
 
 // upstreamProxy is the operator's HTTP proxy, through which allowed connections go.
 type upstreamProxy struct {
 	choose func(*url.URL) (*url.URL, error)
+	// unset means that the environment names none.
+	unset bool
+
+	mutex sync.Mutex
+	// unanswered has the names whose look-up took too long, so that each connection need not wait again.
+	unanswered []string
 }
 
 // newUpstreamProxy takes a URL or "env", and returns nil for "". Its errors quote no URL, which may hold a password.
@@ -52,7 +64,7 @@ func newUpstreamProxy(setting string) (*upstreamProxy, error) {
 		}
 	}
 	config.HTTPProxy, config.HTTPSProxy = cmp.Or(config.HTTPProxy, config.HTTPSProxy), cmp.Or(config.HTTPSProxy, config.HTTPProxy)
-	return &upstreamProxy{config.ProxyFunc()}, nil
+	return &upstreamProxy{choose: config.ProxyFunc(), unset: config.HTTPProxy == ""}, nil
 }
 
 // proxyFor returns nil for a host that is dialled directly.
@@ -69,9 +81,10 @@ func (r *Relay) checkForProxy(ctx context.Context, to endpoint) error {
 	if err := r.checkList(to); err != nil {
 		return err
 	}
-	ctx, cancel := context.WithTimeout(ctx, lookUpTimeout)
-	defer cancel()
-	addresses, err := r.addressesOf(ctx, to.host)
+	addresses, err := r.lookUpBriefly(ctx, to.host)
+	if ctx.Err() != nil {
+		return ctx.Err()
+	}
 	_, notAddress := netip.ParseAddr(to.host)
 	if notAddress != nil && (mayBeAddress(to.host) || err != nil && isLocalName(to.host) && !r.list.names(to)) {
 		r.deny(to)
@@ -86,6 +99,24 @@ func (r *Relay) checkForProxy(ctx context.Context, to endpoint) error {
 		}
 	}
 	return nil
+}
+
+func (r *Relay) lookUpBriefly(ctx context.Context, host string) ([]netip.Addr, error) {
+	p := r.settings.upstream
+	p.mutex.Lock()
+	known := slices.Contains(p.unanswered, host)
+	if p.mutex.Unlock(); known {
+		return nil, context.DeadlineExceeded
+	}
+	brief, cancel := context.WithTimeout(ctx, lookUpTimeout)
+	defer cancel()
+	addresses, err := r.addressesOf(brief, host)
+	p.mutex.Lock()
+	defer p.mutex.Unlock()
+	if err != nil && brief.Err() != nil && ctx.Err() == nil && len(p.unanswered) < mostUnanswered {
+		p.unanswered = append(p.unanswered, host)
+	}
+	return addresses, err
 }
 
 // mayBeAddress knows the spellings that C's resolver takes for one, such as 2130706433 and 0x7f.1.
@@ -128,8 +159,7 @@ func (r *Relay) connectThrough(ctx context.Context, proxy *url.URL, to endpoint)
 	keep := context.AfterFunc(ctx, func() { _ = conn.Close() })
 	request := &http.Request{Method: http.MethodConnect, URL: &url.URL{Opaque: to.String()}, Host: to.String(), Header: http.Header{"User-Agent": {"hutch"}}}
 	if proxy.User != nil {
-		password, _ := proxy.User.Password()
-		request.Header.Set("Proxy-Authorization", "Basic "+base64.StdEncoding.EncodeToString([]byte(proxy.User.Username()+":"+password)))
+		request.Header.Set("Proxy-Authorization", "Basic "+credentialsOf(proxy))
 	}
 	var reply *http.Response
 	buffered := bufio.NewReader(io.LimitReader(conn, largestHeader))
@@ -154,4 +184,26 @@ func (r *Relay) refusedByProxy(status int, to endpoint) error {
 		return r.settings.warn("the upstream proxy wants other credentials: give --upstream-proxy a URL with USER:PASSWORD@")
 	}
 	return r.settings.warn("the upstream proxy answered %d %s for %s", status, http.StatusText(status), to)
+}
+
+func credentialsOf(proxy *url.URL) string {
+	password, _ := proxy.User.Password()
+	return base64.StdEncoding.EncodeToString([]byte(proxy.User.Username() + ":" + password))
+}
+
+// withoutCredentials is for an error, since the page of a proxy may quote the request that it got.
+func withoutCredentials(reply *http.Response, proxy *url.URL) (*http.Response, error) {
+	if proxy.User == nil || reply.Body == http.NoBody {
+		return reply, nil
+	}
+	defer reply.Body.Close()
+	if err := makeReadable(reply); err != nil {
+		return nil, err
+	}
+	page, err := io.ReadAll(io.LimitReader(reply.Body, largestErrorPage))
+	if err != nil {
+		return nil, err
+	}
+	reply.Body = io.NopCloser(strings.NewReader(secret.Conceal(string(page), strings.TrimRight(credentialsOf(proxy), "="), "(hidden)")))
+	return reply, nil
 }

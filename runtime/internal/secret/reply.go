@@ -31,6 +31,8 @@ type Reply struct {
 
 	mutex sync.Mutex
 	held  []byte
+	// covered counts the bytes at the start of held that a placeholder stands for already.
+	covered int
 	// waiting runs for batchTime after a write, and then, if idle is set, for the pause.
 	waiting *time.Timer
 	idle    bool
@@ -46,22 +48,15 @@ func (e *Exchange) Reply(w http.ResponseWriter) *Reply {
 	return r
 }
 
-// HideText puts the placeholders back into text.
-func (r *Reply) HideText(text string) string {
-	var hidden strings.Builder
-	hide(r.forms, []byte(text), len(text), func(piece []byte) { hidden.Write(piece) })
-	return hidden.String()
-}
-
-// HideHeader drops a header whose name has a value in it, in any letter case.
+// HideHeader also drops a header that has a value in its name, or in another letter case.
 func (r *Reply) HideHeader(header http.Header) {
 	for name, values := range header {
 		for i, value := range values {
-			values[i] = r.HideText(value)
+			values[i] = concealed(r.forms, value)
 		}
-		lower := bytes.ToLower([]byte(name))
+		lower := bytes.ToLower([]byte(name + "\n" + strings.Join(values, "\n")))
 		if slices.ContainsFunc(r.forms, func(f form) bool {
-			return len(f.text) >= shortestHidden && bytes.Contains(lower, bytes.ToLower(f.text))
+			return !f.whole && len(f.text) >= shortestHidden && bytes.Contains(lower, bytes.ToLower(f.text))
 		}) {
 			delete(header, name)
 		}
@@ -131,12 +126,12 @@ func (r *Reply) releaseLines() {
 }
 
 func (r *Reply) release(limit int) {
-	rest := hide(r.forms, r.held, limit, func(piece []byte) {
+	r.covered = hide(r.forms, r.held, limit, r.covered, func(piece []byte) {
 		if r.failure == nil && len(piece) > 0 {
 			_, r.failure = r.ResponseWriter.Write(piece)
 		}
 	})
-	r.held = append(r.held[:0], rest...)
+	r.held = append(r.held[:0], r.held[limit:]...)
 }
 
 // Unwrap lets a WebSocket take the connection over.

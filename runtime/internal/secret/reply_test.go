@@ -1,6 +1,7 @@
 package secret
 
 import (
+	"encoding/base64"
 	"flag"
 	"net/http"
 	"net/http/httptest"
@@ -30,7 +31,7 @@ func replyFor(value string) (*Reply, *httptest.ResponseRecorder, string) {
 
 func TestABodyIsHiddenAlikeInAnyPieces(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		value := rapid.StringMatching(`[ab]{1,12}`).Draw(t, "value")
+		value := rapid.StringMatching(`[ab]{1,5}`).Draw(t, "value")
 		pieces := rapid.SliceOf(rapid.OneOf(rapid.StringMatching(`[ab\n]{0,90}`), rapid.Just(value))).Draw(t, "pieces")
 		reply, recorder, placeholder := replyFor(value)
 		for _, piece := range pieces {
@@ -38,7 +39,17 @@ func TestABodyIsHiddenAlikeInAnyPieces(t *testing.T) {
 			reply.Close() // It passes on what a flush would.
 		}
 		reply.Finish()
-		if want := strings.ReplaceAll(strings.Join(pieces, ""), value, placeholder); recorder.Body.String() != want {
+		body, want, covered := strings.Join(pieces, ""), "", 0
+		for at := range len(body) {
+			if matches := strings.HasPrefix(body[at:], value); matches && at >= covered {
+				want, covered = want+placeholder, at+len(value)
+			} else if matches {
+				covered = at + len(value)
+			} else if at >= covered {
+				want += body[at : at+1]
+			}
+		}
+		if recorder.Body.String() != want {
 			t.Fatalf("got %q, want %q", recorder.Body, want)
 		}
 	})
@@ -56,10 +67,26 @@ func TestWhatIsHeldBackTellsNothingOfTheValue(t *testing.T) {
 	}
 }
 
-func TestAHeaderThatIsNamedByTheValueIsDropped(t *testing.T) {
+func TestAHeaderThatHasTheValueInAnotherCaseIsDropped(t *testing.T) {
 	reply, _, _ := replyFor("sk-12345678")
-	header := http.Header{"X-Sk-12345678": {"1"}, "Other": {"2"}}
+	header := http.Header{"X-Sk-12345678": {"1"}, "Allow": {"SK-12345678"}, "Other": {"2"}}
 	if reply.HideHeader(header); len(header) != 1 || header.Get("Other") != "2" {
 		t.Errorf("got %v", header)
+	}
+}
+
+func TestTheSandboxCannotUncoverAValueWithAnotherMatch(t *testing.T) {
+	var set Set
+	set.Put(job.Secret{Name: "USER", Value: "ci-jobs"}, job.Secret{Name: "KEY", Value: "sk-0123456789abc"})
+	basic := func(text string) string { return "Basic " + base64.StdEncoding.EncodeToString([]byte(text)) }
+	shown := func(guess, text string) string {
+		exchange, _ := Inject(http.Header{"Authorization": {basic(set.All()[0].Placeholder + ":" + guess)}}, set.All())
+		return concealed(exchange.forms(), text)
+	}
+	if got := shown("", "ci-jobsk-0123456789abc"); strings.Contains(got, "0123") {
+		t.Errorf("an overlap shows %q", got)
+	}
+	if stored := basic("ci-jobs:sk-0123456789abc"); shown("sk-0", stored) != shown("sk-1", stored) || shown("sk-0", stored) == stored {
+		t.Errorf("a right guess shows %q, and a wrong one %q", shown("sk-0", stored), shown("sk-1", stored))
 	}
 }

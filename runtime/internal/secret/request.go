@@ -64,12 +64,9 @@ func (e *Exchange) fillHeader(value string) string {
 	if filled == string(decoded) {
 		return value
 	}
-	for _, s := range e.Used {
-		s.sentInBasic.Store(true)
-	}
-	sent := base64.StdEncoding.EncodeToString([]byte(filled))
-	e.credentials = append(e.credentials, form{[]byte(sent), []byte(given)})
-	return scheme + " " + sent
+	sent := scheme + " " + base64.StdEncoding.EncodeToString([]byte(filled))
+	e.credentials = append(e.credentials, form{text: []byte(sent), substitute: []byte(value), whole: true})
+	return sent
 }
 
 func (e *Exchange) fill(text string) string {

@@ -10,7 +10,6 @@ import (
 	"slices"
 	"strings"
 	"sync"
-	"sync/atomic"
 
 	"github.com/hutch/hutch/runtime/job"
 )
@@ -27,7 +26,6 @@ type Secret struct {
 	// Placeholder follows from the name alone, so files that hold it stay good in a fork and after a restart.
 	Placeholder string
 	set         *Set
-	sentInBasic atomic.Bool
 }
 
 // Set holds the secrets of a job or a session. It is safe for concurrent use, and a nil Set is empty.
