@@ -89,8 +89,7 @@ func (s *chatServer) received() []chatRequest {
 }
 
 func (h *home) solve(s *chatServer, args ...string) *exec.Cmd {
-	env := []string{"OPENAI_API_KEY=" + madeUpKey, "OPENAI_BASE_URL=" + s.URL + "/v1", "OPENAI_MODEL=scripted"}
-	return h.agent(env, append([]string{"solve", "--image", "python"}, args...)...)
+	return h.solveAt(s.URL, args...)
 }
 
 func TestAgentSolvesInASession(t *testing.T) {

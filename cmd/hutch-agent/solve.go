@@ -5,17 +5,21 @@ import (
 	"context"
 	"errors"
 	"os"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
+	"github.com/hutch/hutch/cmd/hutch-agent/internal/model"
 	"github.com/hutch/hutch/cmd/internal/cli"
 	"github.com/hutch/hutch/cmd/internal/toolbox"
 	"github.com/hutch/hutch/runtime/job"
+	"github.com/hutch/hutch/runtime/sandbox"
 )
 
 type solveFlags struct {
 	model, baseURL string
+	api            string
 	maxSteps       int
 	retries        uint8
 	requestTimeout job.Duration
@@ -26,9 +30,9 @@ type solveFlags struct {
 // solution is the report of "solve".
 type solution struct {
 	outcome
-	Answer string     `json:"answer"`
-	Trace  []step     `json:"trace"`
-	Usage  tokenUsage `json:"usage"`
+	Answer string      `json:"answer"`
+	Trace  []step      `json:"trace"`
+	Usage  model.Usage `json:"usage"`
 }
 
 func newSolveCommand() *cobra.Command {
@@ -37,7 +41,8 @@ func newSolveCommand() *cobra.Command {
 		Use:   "solve [flags] PROBLEM",
 		Short: "Have a model solve a problem by running code",
 		Long: `Have a model solve a problem by running code in sandboxes, through any endpoint that
-speaks OpenAI's chat completions. The key is $OPENAI_API_KEY. A PROBLEM of - is read from stdin.`,
+speaks OpenAI's Responses or Chat Completions API. The key is $OPENAI_API_KEY.
+A PROBLEM of - is read from stdin.`,
 		Example: `  hutch-agent solve --model MODEL 'What is the 10,000th prime?'`,
 		Args:    cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -49,6 +54,7 @@ speaks OpenAI's chat completions. The key is $OPENAI_API_KEY. A PROBLEM of - is 
 	flags := cmd.Flags()
 	flags.StringVar(&f.model, "model", "", "the model's `NAME` (default $OPENAI_MODEL)")
 	flags.StringVar(&f.baseURL, "base-url", "", "the endpoint's `URL` (default $OPENAI_BASE_URL, or OpenAI's)")
+	flags.StringVar(&f.api, "api", "", "the `API` to speak: chat or responses (default responses for OpenAI's endpoint, chat for any other)")
 	flags.Var(cli.PositiveFlag(&f.maxSteps), "max-steps", "the most replies to ask of the model")
 	flags.Uint8Var(&f.retries, "retries", 5, "repeat a request up to `N` times after a 429, a 5xx or a lost connection")
 	flags.Var(cli.LimitFlag(cli.DurationFlag(&f.requestTimeout)), "request-timeout", "how long to wait for one reply")
@@ -67,33 +73,53 @@ func (f *solveFlags) solve(ctx context.Context, argument string, key secret, rep
 	if err != nil {
 		return err
 	}
-	model, err := f.connect(key)
+	config, err := f.modelConfig(key)
 	if err != nil {
 		return err
 	}
+	if err := tryImage(ctx, settings); err != nil {
+		return err
+	}
 	box := toolbox.New(settings)
-	loop := reasoner{model: model, box: box, maxSteps: f.maxSteps, onStep: func(s step) {
+	loop := reasoner{config: config, box: box, maxSteps: f.maxSteps, onStep: func(s step) {
 		report.Trace = append(report.Trace, s)
 		if !f.asJSON && !f.quiet {
 			s.show()
 		}
 	}}
 	report.Answer, err = loop.run(ctx, problem)
-	report.Usage = model.usage
+	report.Usage = loop.usage
 	return errors.Join(err, box.Close(ctx))
 }
 
-func (f *solveFlags) connect(key secret) (*chatModel, error) {
-	name, baseURL := cmp.Or(f.model, os.Getenv("OPENAI_MODEL")), cmp.Or(f.baseURL, os.Getenv("OPENAI_BASE_URL"))
-	if name == "" {
-		return nil, cli.UsageError("no model is named: pass --model NAME, or set $OPENAI_MODEL")
+// tryImage refuses an --image in which no sandbox starts. The model could not mend that, and would guess its answer.
+func tryImage(ctx context.Context, settings cli.ToolSettings) error {
+	j := settings.Job
+	if j.Image == "" {
+		return nil
 	}
-	if baseURL == "" && key == "" {
-		return nil, cli.UsageError("$OPENAI_API_KEY is not set: export it, or pass the --base-url of a server that needs no key")
+	j.Command, j.Setup, j.Files = []string{"true"}, nil, nil
+	_, err := sandbox.Run(ctx, j, settings.Options)
+	return err
+}
+
+func (f *solveFlags) modelConfig(key secret) (c model.Config, err error) {
+	c = model.Config{
+		Model: cmp.Or(f.model, os.Getenv("OPENAI_MODEL")), API: model.API(strings.ToLower(f.api)),
+		Key: string(key), Retries: int(f.retries), Timeout: time.Duration(f.requestTimeout),
 	}
-	base, err := parseURL(cmp.Or(baseURL, "https://api.openai.com/v1"), "--base-url")
-	if err != nil {
-		return nil, err
+	baseURL := cmp.Or(f.baseURL, os.Getenv("OPENAI_BASE_URL"))
+	switch {
+	case c.API != "" && c.API != model.Chat && c.API != model.Responses:
+		return c, cli.UsageError("--api %.40q is unknown: choose chat or responses", f.api)
+	case c.Model == "":
+		return c, cli.UsageError("no model is named: pass --model NAME, or set $OPENAI_MODEL")
+	case baseURL == "" && key == "":
+		return c, cli.UsageError("$OPENAI_API_KEY is not set: export it, or pass the --base-url of a server that needs no key")
 	}
-	return newChatModel(name, base, key, int(f.retries), time.Duration(f.requestTimeout)), nil
+	if c.BaseURL, err = parseURL(cmp.Or(baseURL, "https://api.openai.com/v1"), "--base-url"); err != nil {
+		return c, err
+	}
+	c.API = cmp.Or(c.API, model.DefaultAPI(c.BaseURL))
+	return c, nil
 }

@@ -1,14 +1,12 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
 	"strings"
 
-	"github.com/openai/openai-go/v3"
-
+	"github.com/hutch/hutch/cmd/hutch-agent/internal/model"
 	"github.com/hutch/hutch/cmd/internal/cli"
 	"github.com/hutch/hutch/cmd/internal/toolbox"
 )
@@ -44,39 +42,36 @@ func (s step) show() {
 
 // reasoner alternates between a model's replies and the tool calls in them.
 type reasoner struct {
-	model    *chatModel
+	config   model.Config
 	box      *toolbox.Box
 	maxSteps int
 	onStep   func(step)
+	usage    model.Usage
 }
 
-func (r reasoner) run(ctx context.Context, problem string) (answer string, err error) {
+func (r *reasoner) run(ctx context.Context, problem string) (answer string, err error) {
 	tools := r.box.CoreTools()
-	request := openai.ChatCompletionNewParams{Messages: []openai.ChatCompletionMessageParamUnion{
-		openai.SystemMessage(solveInstructions + r.box.Instructions()),
-		openai.UserMessage(problem),
-	}}
-	if request.Tools, err = declareTools(tools); err != nil {
-		return "", err
-	}
+	conversation := model.Start(r.config, solveInstructions+r.box.Instructions(), problem, declare(tools))
 	for number := 1; number <= r.maxSteps; number++ {
-		choice, err := r.model.reply(ctx, request)
-		if err != nil {
-			return "", err
+		reply, err := conversation.Next(ctx)
+		if ctx.Err() != nil {
+			return "", ctx.Err()
+		} else if err != nil {
+			return "", explainRequest(err, r.config)
 		}
-		message := choice.Message
-		thought := strings.TrimSpace(reasoningOf(message) + "\n" + message.Content)
-		if len(message.ToolCalls) == 0 {
+		r.usage.InputTokens += reply.Usage.InputTokens
+		r.usage.OutputTokens += reply.Usage.OutputTokens
+		thought := strings.TrimSpace(reply.Reasoning + "\n" + reply.Text)
+		if len(reply.Calls) == 0 {
 			r.onStep(step{Step: number, Thought: thought})
-			return message.Content, checkAnswer(choice)
+			return reply.Text, checkAnswer(reply)
 		}
-		request.Messages = append(request.Messages, repeatable(message, number))
-		for i, call := range message.ToolCalls {
-			observation := observe(ctx, tools, call.Function.Name, call.Function.Arguments)
-			request.Messages = append(request.Messages, openai.ToolMessage(observation, callID(call, number, i)))
-			taken := &action{Tool: call.Function.Name, Arguments: call.Function.Arguments}
-			if json.Valid([]byte(call.Function.Arguments)) {
-				taken.Arguments = json.RawMessage(call.Function.Arguments)
+		for _, call := range reply.Calls {
+			observation := observe(ctx, tools, call.Tool, call.Arguments)
+			conversation.Answer(call, observation)
+			taken := &action{Tool: call.Tool, Arguments: call.Arguments}
+			if json.Valid([]byte(call.Arguments)) {
+				taken.Arguments = json.RawMessage(call.Arguments)
 			}
 			r.onStep(step{Step: number, Thought: thought, Action: taken, Observation: observation})
 			if thought = ""; ctx.Err() != nil {
@@ -85,6 +80,13 @@ func (r reasoner) run(ctx context.Context, problem string) (answer string, err e
 		}
 	}
 	return "", failure("step_limit", "the model had no answer after %d steps: raise --max-steps", r.maxSteps)
+}
+
+func declare(tools []toolbox.Tool) (declared []model.Tool) {
+	for _, tool := range tools {
+		declared = append(declared, model.Tool{Name: tool.Name, Description: tool.Description, Parameters: tool.Input})
+	}
+	return declared
 }
 
 func observe(ctx context.Context, tools []toolbox.Tool, name, arguments string) string {
@@ -96,46 +98,4 @@ func observe(ctx context.Context, tools []toolbox.Tool, name, arguments string) 
 		names = append(names, tool.Name)
 	}
 	return fmt.Sprintf("There is no tool %.80q. The tools are %s.", name, strings.Join(names, ", "))
-}
-
-func checkAnswer(choice openai.ChatCompletionChoice) error {
-	switch {
-	case choice.Message.Refusal != "":
-		return failure("model_error", "the model refused: %s", choice.Message.Refusal)
-	case choice.FinishReason == "length", choice.FinishReason == "content_filter":
-		return failure("model_error", "the endpoint cut the answer short (%s): ask for less, or choose another --model", choice.FinishReason)
-	case strings.TrimSpace(choice.Message.Content) == "":
-		return failure("model_error", "the model replied with nothing: check that the --model can call tools")
-	}
-	return nil
-}
-
-// repeatable returns a message of the model's in a form that the endpoint will take back. Some refuse a conversation
-// that holds malformed arguments, or a call without an id, even when they wrote it themselves.
-func repeatable(message openai.ChatCompletionMessage, number int) openai.ChatCompletionMessageParamUnion {
-	repeated := openai.AssistantMessage(message.Content)
-	for i, call := range message.ToolCalls {
-		function := openai.ChatCompletionMessageFunctionToolCallFunctionParam{Name: call.Function.Name, Arguments: call.Function.Arguments}
-		if json.Unmarshal([]byte(function.Arguments), new(map[string]any)) != nil {
-			function.Arguments = "{}"
-		}
-		repeated.OfAssistant.ToolCalls = append(repeated.OfAssistant.ToolCalls, openai.ChatCompletionMessageToolCallUnionParam{
-			OfFunction: &openai.ChatCompletionMessageFunctionToolCallParam{ID: callID(call, number, i), Function: function},
-		})
-	}
-	return repeated
-}
-
-func callID(call openai.ChatCompletionMessageToolCallUnion, number, index int) string {
-	return cmp.Or(call.ID, fmt.Sprintf("call_%d_%d", number, index))
-}
-
-// reasoningOf returns the thinking that some endpoints put beside a message, under either of its usual names.
-func reasoningOf(message openai.ChatCompletionMessage) string {
-	var extra struct {
-		Reasoning        string `json:"reasoning"`
-		ReasoningContent string `json:"reasoning_content"`
-	}
-	_ = json.Unmarshal([]byte(message.RawJSON()), &extra) // Reasoning in another shape is only missed in the trace.
-	return cmp.Or(extra.ReasoningContent, extra.Reasoning)
 }
