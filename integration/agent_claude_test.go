@@ -7,10 +7,12 @@ import (
 	"fmt"
 	"net/http"
 	"os/exec"
+	"path"
 	"path/filepath"
 	"runtime"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 )
 
@@ -28,6 +30,8 @@ type claudeServer struct {
 	script []fields
 	// conversations holds the messages of each request that was answered from the script, as JSON.
 	conversations []string
+	// withoutProgram leaves the package for this platform out of the registry.
+	withoutProgram atomic.Bool
 }
 
 func textBlock(text string) fields { return fields{"type": "text", "text": text} }
@@ -35,6 +39,15 @@ func textBlock(text string) fields { return fields{"type": "text", "text": text}
 func toolBlock(name string, input fields) fields {
 	return fields{"type": "tool_use", "name": name, "input": input}
 }
+
+// withText puts a text before a block, in the same reply.
+func withText(text string, block fields) fields {
+	block["after"] = textBlock(text)
+	return block
+}
+
+// retryBlock makes the server answer with an error after which Claude Code tries again.
+func retryBlock(status int, kind string) fields { return fields{"status": status, "type": kind} }
 
 // refusalBlock makes the server answer 400.
 func refusalBlock() fields { return fields{"type": "error"} }
@@ -83,22 +96,36 @@ func (s *claudeServer) answer(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, shown(fields{"type": "error", "error": fields{"type": "invalid_request_error", "message": "refused for " + key}}), http.StatusBadRequest)
 		return
 	}
-	start, delta, stop := textBlock(""), fields{"type": "text_delta", "text": block["text"]}, "end_turn"
-	id := strings.ToLower(rand.Text())
-	if block["type"] == "tool_use" {
-		start = fields{"type": "tool_use", "id": "toolu_" + id, "name": block["name"], "input": fields{}}
-		delta, stop = fields{"type": "input_json_delta", "partial_json": shown(block["input"])}, "tool_use"
+	if status, ok := block["status"].(int); ok {
+		http.Error(w, shown(fields{"type": "error", "error": fields{"type": block["type"], "message": "Not now."}}), status)
+		return
 	}
-	usage := fields{"input_tokens": 10, "output_tokens": 1}
+	streamReply(w, request.Model, block)
+}
+
+func streamReply(w http.ResponseWriter, model string, last fields) {
+	id, usage, stop := strings.ToLower(rand.Text()), fields{"input_tokens": 10, "output_tokens": 1}, "end_turn"
+	events := []fields{
+		{"type": "message_start", "message": fields{"id": "msg_" + id, "type": "message", "role": "assistant", "model": model, "content": []any{}, "usage": usage}},
+	}
+	blocks := []fields{last}
+	if text, ok := last["after"].(fields); ok {
+		blocks = []fields{text, last}
+	}
+	for i, block := range blocks {
+		start, delta := textBlock(""), fields{"type": "text_delta", "text": block["text"]}
+		if block["type"] == "tool_use" {
+			start = fields{"type": "tool_use", "id": "toolu_" + id, "name": block["name"], "input": fields{}}
+			delta, stop = fields{"type": "input_json_delta", "partial_json": shown(block["input"])}, "tool_use"
+		}
+		events = append(events,
+			fields{"type": "content_block_start", "index": i, "content_block": start},
+			fields{"type": "content_block_delta", "index": i, "delta": delta},
+			fields{"type": "content_block_stop", "index": i})
+	}
+	events = append(events, fields{"type": "message_delta", "delta": fields{"stop_reason": stop}, "usage": usage}, fields{"type": "message_stop"})
 	w.Header().Set("Content-Type", "text/event-stream")
-	for _, event := range []fields{
-		{"type": "message_start", "message": fields{"id": "msg_" + id, "type": "message", "role": "assistant", "model": request.Model, "content": []any{}, "usage": usage}},
-		{"type": "content_block_start", "index": 0, "content_block": start},
-		{"type": "content_block_delta", "index": 0, "delta": delta},
-		{"type": "content_block_stop", "index": 0},
-		{"type": "message_delta", "delta": fields{"stop_reason": stop}, "usage": usage},
-		{"type": "message_stop"},
-	} {
+	for _, event := range events {
 		_, _ = fmt.Fprintf(w, "event: %s\ndata: %s\n\n", event["type"], shown(event))
 	}
 }
@@ -115,10 +142,10 @@ func claudeTarballs(t *testing.T) map[string]string {
 }
 
 func (s *claudeServer) serveRegistry(t *testing.T, w http.ResponseWriter, r *http.Request) {
-	name, wantsTarball := strings.CutSuffix(strings.TrimPrefix(r.URL.Path, "/npm/"), ".tgz")
+	name, _, wantsTarball := strings.Cut(strings.TrimPrefix(r.URL.Path, "/npm/"), "/-/")
 	tarball, known := claudeTarballs(t)[name]
 	switch {
-	case !known:
+	case !known, name != claudePackage && s.withoutProgram.Load():
 		http.NotFound(w, r)
 	case wantsTarball:
 		http.ServeFile(w, r, tarball)
@@ -130,7 +157,8 @@ func (s *claudeServer) serveRegistry(t *testing.T, w http.ResponseWriter, r *htt
 			return
 		}
 		manifest["hasInstallScript"] = manifest["scripts"] != nil
-		serveNPMVersion(w, r, manifest, "/npm/"+name+".tgz")
+		// It is by this form of address that npm knows which package a script is of.
+		serveNPMVersion(w, r, manifest, "/npm/"+name+"/-/"+path.Base(name)+"-"+claudeVersion+".tgz")
 	}
 }
 

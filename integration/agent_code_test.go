@@ -8,8 +8,12 @@ import (
 )
 
 func (h *home) code(s *claudeServer, args ...string) *exec.Cmd {
+	return h.codeForPeople(s, append([]string{"--json"}, args...)...)
+}
+
+func (h *home) codeForPeople(s *claudeServer, args ...string) *exec.Cmd {
 	env := []string{"ANTHROPIC_API_KEY=" + madeUpKey, "ANTHROPIC_BASE_URL=" + s.URL}
-	return h.agent(env, append([]string{"code", "--json"}, args...)...)
+	return h.agent(env, append([]string{"code"}, args...)...)
 }
 
 // keptIDs returns the flags that resume a report's conversation, and removes its sandbox when the test ends.
@@ -166,6 +170,12 @@ func TestAgentCodeRefusals(t *testing.T) {
 	}
 	agentReport(t, h.agent(nil, "code", "--json", "--base-url", s.URL, "Go."), 125).
 		expect(t, want{"status": "invalid_job", "message has": "ANTHROPIC_API_KEY"})
+	for id, why := range map[string]string{"": "--sandbox-id is empty", "0123456789ab": "pass the last report"} {
+		out := finish(t, h.codeForPeople(s, "--image", "base", "--sandbox-id", id, "Go."))
+		if out.code != 125 || !strings.Contains(out.stderr, why) || strings.Contains(out.stderr, "to go on: ") {
+			t.Errorf("--sandbox-id %q gave %+v", id, out)
+		}
+	}
 	s.expectUnreached(t)
 
 	needClaudeImage(t)

@@ -48,16 +48,25 @@ func agentReport(t *testing.T, cmd *exec.Cmd, exitCode int) result {
 	return parseResult(t, out.stdout, out.stderr)
 }
 
-var npmFetch sync.Mutex
-
 // cachedNPM returns the folder in which npm once ran with these arguments, which must pin their versions.
 func cachedNPM(t *testing.T, name string, args ...string) string {
 	t.Helper()
-	npmFetch.Lock()
-	defer npmFetch.Unlock()
+	return cachedFetch(t, "npm/"+name, func(dir string) *exec.Cmd {
+		check(t, os.WriteFile(dir+"/package.json", []byte("{}"), 0o644))
+		return exec.Command(needProgram(t, "npm"), append(args, "--ignore-scripts", "--no-package-lock", "--no-audit", "--no-update-notifier")...)
+	})
+}
+
+var fetching sync.Mutex
+
+// cachedFetch returns the folder of the tests' cache in which a command once ran.
+func cachedFetch(t *testing.T, name string, fetch func(dir string) *exec.Cmd) string {
+	t.Helper()
+	fetching.Lock()
+	defer fetching.Unlock()
 	cache, err := testbed.Cache()
 	check(t, err)
-	dir := filepath.Join(cache, "npm", name)
+	dir := filepath.Join(cache, name)
 	if _, err := os.Stat(dir); err == nil {
 		return dir
 	}
@@ -65,11 +74,10 @@ func cachedNPM(t *testing.T, name string, args ...string) string {
 	partial, err := os.MkdirTemp(filepath.Dir(dir), "partial-")
 	check(t, err)
 	defer os.RemoveAll(partial)
-	check(t, os.WriteFile(partial+"/package.json", []byte("{}"), 0o644))
-	cmd := exec.Command(needProgram(t, "npm"), append(args, "--ignore-scripts", "--no-package-lock", "--no-audit", "--no-update-notifier")...)
+	cmd := fetch(partial)
 	cmd.Dir = partial
 	if out := finish(t, cmd); out.code != 0 {
-		unfit(t, "npm %s: %s", strings.Join(args, " "), out.stderr)
+		unfit(t, "%s: %s", cmd, out.stderr)
 	}
 	if err := os.Rename(partial, dir); !errors.Is(err, fs.ErrExist) { // Another run may have been quicker.
 		check(t, err)

@@ -17,7 +17,7 @@ type codeFlags struct {
 	model, baseURL, registry, version      string
 	maxTurns                               int
 	ttl                                    job.Duration
-	keep, asJSON                           bool
+	keep, asJSON, quiet                    bool
 	job                                    cli.JobFlags
 	operator                               cli.OperatorFlags
 }
@@ -49,7 +49,14 @@ Here --memory defaults to 2g, --pids to 1024, --timeout to 20m and --setup-timeo
   hutch-agent code --sandbox-id ID --session-id ID 'Now add tests'`,
 		Args: cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
+			for _, name := range []string{"sandbox-id", "session-id"} {
+				// Taken for no id, an unset variable would start afresh and seem to go on.
+				if flag := cmd.Flag(name); flag.Changed && flag.Value.String() == "" {
+					return cli.UsageError("--%s is empty: give the id from an earlier report, or leave the flag out", name)
+				}
+			}
 			t := turn{flags: &f, key: takeSecret(keyVariable)}
+			t.progress = progress{quiet: f.quiet, key: t.key}
 			t.report = turnReport{Files: []job.File{}, History: history{}, Denied: []job.Denial{}}
 			t.report.outcome = outcomeOf(f.operator.Deliver(f.asJSON, func() error { return t.run(cmd.Context(), args[0]) }), t.key)
 			if !f.asJSON {
@@ -75,6 +82,7 @@ Here --memory defaults to 2g, --pids to 1024, --timeout to 20m and --setup-timeo
 	flags.StringVar(&f.registry, "npm-registry", "", "install from the registry at `URL` (default the one that the image's npm uses)")
 	flags.StringVar(&f.version, "claude-version", "latest", "the `VERSION` to install if the image has none")
 	flags.BoolVar(&f.asJSON, "json", false, "print the report as JSON")
+	flags.BoolVarP(&f.quiet, "quiet", "q", false, "do not show on stderr what the agent does")
 	f.job.Add(cmd)
 	f.operator.Add(cmd)
 	return cmd
@@ -95,6 +103,7 @@ func (r *turnReport) show() {
 		cli.Notify("%s", warning)
 	}
 	switch {
+	case r.Status == job.InvalidJob && r.ConversationID == nil: // The id is the one given, which may be what was refused.
 	case r.SandboxID != nil && r.ConversationID != nil:
 		cli.Notify("to go on: --sandbox-id %s --session-id %s", *r.SandboxID, *r.ConversationID)
 	case r.SandboxID != nil:

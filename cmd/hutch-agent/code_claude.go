@@ -1,11 +1,8 @@
 package main
 
 import (
-	"cmp"
-	"encoding/json"
 	"maps"
 	"strconv"
-	"strings"
 
 	"github.com/google/uuid"
 
@@ -21,8 +18,8 @@ END`
 
 // claudeJob returns the step that runs one turn. The message goes on stdin, and the key in this step's variables alone.
 func (t *turn) claudeJob(j job.Job, conversation, message string) job.Job {
-	// The sandbox is what stands in for the permission prompts.
-	j.Command = []string{"sh", "-c", launcher, "claude", "--print", "--output-format=json", "--dangerously-skip-permissions"}
+	// The sandbox is what stands in for the permission prompts. Unlike json, stream-json has one shape whatever a project sets.
+	j.Command = []string{"sh", "-c", launcher, "claude", "--print", "--output-format=stream-json", "--verbose", "--dangerously-skip-permissions"}
 	if t.flags.conversationID == "" {
 		j.Command = append(j.Command, "--session-id="+conversation)
 	} else {
@@ -45,29 +42,6 @@ func (t *turn) claudeJob(j job.Job, conversation, message string) job.Job {
 	maps.Copy(env, j.Env)
 	j.Env, j.Stdin = env, message
 	return j
-}
-
-// readResponse returns what Claude Code answered, or why it did not.
-func readResponse(result job.Result) (string, error) {
-	var printed struct {
-		Type, Subtype, Result string
-		IsError               bool `json:"is_error"`
-		Errors                []string
-	}
-	lines := strings.Split(strings.TrimSpace(result.Stdout), "\n")
-	if json.Unmarshal([]byte(lines[len(lines)-1]), &printed) != nil || printed.Type != "result" {
-		if result.Success {
-			return "", failure("agent_error", "Claude Code printed no result, but: %.500s", result.Stdout+result.Stderr)
-		}
-		return "", stepFailure(result)
-	}
-	switch {
-	case printed.Subtype == "error_max_turns":
-		return "", failure("step_limit", "Claude Code had not finished at its limit: raise --max-turns")
-	case printed.IsError:
-		return "", failure("agent_error", "Claude Code failed: %s", cmp.Or(printed.Result, strings.Join(printed.Errors, "; "), printed.Subtype))
-	}
-	return printed.Result, nil
 }
 
 // newConversationID is chosen here, so that a turn which is cut short can still be resumed.

@@ -48,9 +48,10 @@ func (t *turn) createSandbox(ctx context.Context, j job.Job) (*session.Session, 
 	}
 	if registry != nil {
 		j.AllowHosts = append(j.AllowHosts, allowEntries(registry)...)
-		j.Setup = slices.Concat(j.Setup, []string{fmt.Sprintf(
-			"npm install --global --prefix %[1]s --cache %[1]s/npm --no-audit --no-fund --no-update-notifier --registry %s %s && rm -r %[1]s/npm",
-			ownDir, shellQuoted(registry.String()), shellQuoted(npmPackage+"@"+t.flags.version))})
+		j.Setup = slices.Concat(j.Setup, []string{installCommand(registry, t.flags.version)})
+		t.progress.say("setting up a sandbox, and installing Claude Code from %s", registry.Host)
+	} else {
+		t.progress.say("setting up a sandbox")
 	}
 	s, result, err := session.Create(ctx, j, time.Duration(t.flags.ttl), options)
 	if s == nil {
@@ -59,6 +60,17 @@ func (t *turn) createSandbox(ctx context.Context, j job.Job) (*session.Session, 
 	}
 	defer s.Close()
 	return session.Connect(ctx, s.ID(), t.options)
+}
+
+// installCommand allows the package's script, which puts the program in place of a stub: npm 12 would skip it, and
+// versions that lack the flag ignore it. npm succeeds even if the stub stays, so the program is tried.
+func installCommand(registry *url.URL, version string) string {
+	const noProgram = "npm left no claude that runs: the registry must have its package for this platform, " +
+		"and npm must not be set to ignore-scripts or omit=optional"
+	return fmt.Sprintf("npm install --global --prefix %[1]s --cache %[1]s/npm --no-audit --no-fund --no-update-notifier "+
+		"--allow-scripts=%[2]s --registry %[3]s %[4]s && rm -r %[1]s/npm && "+
+		"{ %[1]s/bin/claude --version >/dev/null 2>&1 || { echo %[5]s >&2; false; }; }",
+		ownDir, npmPackage, shellQuoted(registry.String()), shellQuoted(npmPackage+"@"+version), shellQuoted(noProgram))
 }
 
 // registryToInstallFrom returns nil if the image has Claude Code. It looks in a sandbox of its own, because a session's
@@ -77,7 +89,7 @@ func (t *turn) registryToInstallFrom(ctx context.Context, j job.Job, options san
 	case found.ExitCode == commandNotFound:
 		return nil, job.Invalid("no_npm", "the image %q has neither claude nor npm: choose an --image that has, such as javascript or polyglot", j.Image)
 	case !found.Success:
-		return nil, stepFailure(found)
+		return nil, job.Invalid("no_npm", "npm does not work in the image %q: choose another --image, or repair it: %v", j.Image, stepFailure(found))
 	}
 	return parseURL(cmp.Or(t.flags.registry, strings.TrimSpace(found.Stdout)), "--npm-registry")
 }

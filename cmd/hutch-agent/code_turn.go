@@ -16,12 +16,13 @@ import (
 
 // turn is one run of "code".
 type turn struct {
-	flags   *codeFlags
-	key     secret
-	api     *url.URL
-	options sandbox.Options
-	prompt  string
-	report  turnReport
+	flags    *codeFlags
+	key      secret
+	api      *url.URL
+	options  sandbox.Options
+	prompt   string
+	report   turnReport
+	progress progress
 }
 
 func (t *turn) run(ctx context.Context, argument string) (err error) {
@@ -107,15 +108,18 @@ func (t *turn) converse(ctx context.Context, s *session.Session, j job.Job) erro
 		return err
 	}
 	conversation := cmp.Or(t.flags.conversationID, newConversationID())
-	result, err := s.Run(ctx, t.claudeJob(j, conversation, message))
+	t.progress.say("starting Claude Code")
+	events := eventReader{onEvent: t.progress.show}
+	result, err := s.RunWith(ctx, t.claudeJob(j, conversation, message), session.Streams{Stdout: &events})
 	if err != nil {
 		return withRemedy(err)
 	}
 	t.report.ConversationID = &conversation
 	t.noteChanges(result)
-	response, err := readResponse(result)
+	response, err := events.response(result, t.key)
+	t.progress.flush()
 	t.report.History = append(t.report.History, utterance{"user", t.prompt})
-	if err == nil {
+	if err == nil || response != "" {
 		t.report.Response = t.key.hide(response)
 		t.report.History = append(t.report.History, utterance{"assistant", t.report.Response})
 	}
