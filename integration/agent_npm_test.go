@@ -49,7 +49,7 @@ func TestAgentCodeSaysThatNoProgramWasInstalled(t *testing.T) {
 	h, s := newHome(t, "javascript"), serveClaude(t)
 	s.withoutProgram.Store(true)
 	claudeTarballs(t)
-	agentReport(t, h.code(s, "--image", "javascript", "--npm-registry", s.URL+"/npm", "--keep", "Go."), 1).
+	agentReport(t, h.code(s, "--image", "javascript", "--npm-registry", s.URL+"/npm", "Go."), 1).
 		expect(t, want{"status": "setup_error", "message has": "\nnpm left no claude that runs", "sandbox_id": nil})
 }
 
