@@ -128,7 +128,7 @@ func TestAgentCodeInstallsThePackageAndKeepsTheSandboxAfterAnError(t *testing.T)
 	s.play(toolBlock("Write", fields{"file_path": "/home/user/half.txt", "content": "half"}), refusalBlock())
 	failed := agentReport(t, h.code(s, "--image", "javascript", "--npm-registry", s.URL+"/npm", "--keep", "Write two files."), 1)
 	_, resume := h.keptIDs(failed)
-	failed.expect(t, want{"status": "failed", "reason": "agent_error", "message has": "refused for [key]", "changes": fields{"half.txt": "added"}})
+	failed.expect(t, want{"status": "failed", "reason": "agent_error", "message has": "refused for hutch-secret-ANTHROPIC_API_KEY", "changes": fields{"half.txt": "added"}})
 
 	s.play(toolBlock("Bash", fields{"command": "true"}), toolBlock("Bash", fields{"command": "true"}))
 	agentReport(t, h.code(s, append(resume, "--max-turns", "1", "Try again.")...), 1).

@@ -39,7 +39,7 @@ func TestAgentCodeShowsItsWorkAsItGoes(t *testing.T) {
 		textBlock("All is well."),
 	)
 	// The events are far more than --max-output, and the last of them alone is too.
-	cmd := h.codeForPeople(s, "--image", claudeImage, "--workdir", "/work", "--copy", "project:.", "--mount", "signals:/signals", "--max-output", "100b", "Look.")
+	cmd := h.codeForPeople(s, "--key-inside", "--image", claudeImage, "--workdir", "/work", "--copy", "project:.", "--mount", "signals:/signals", "--max-output", "100b", "Look.")
 	stdout, stderr := h.startWatched(cmd, "hutch: Bash: "+wait+"\n")
 	h.write("signals/seen", "")
 	err := cmd.Wait()

@@ -17,7 +17,7 @@ type codeFlags struct {
 	model, baseURL, registry, version      string
 	maxTurns                               int
 	ttl                                    job.Duration
-	keep, asJSON, quiet                    bool
+	keep, asJSON, quiet, keyInside         bool
 	job                                    cli.JobFlags
 	operator                               cli.OperatorFlags
 }
@@ -41,7 +41,8 @@ func newCodeCommand() *cobra.Command {
 		Use:   "code [flags] PROMPT",
 		Short: "Run one turn of Claude Code inside a sandbox",
 		Long: `Run one turn of the Claude Code command line inside a sandbox, and report its response and
-the files that it changed. The key is $ANTHROPIC_API_KEY. A PROMPT of - is read from stdin.
+the files that it changed. The key is $ANTHROPIC_API_KEY, and stays outside the sandbox.
+A PROMPT of - is read from stdin.
 
 Here --memory defaults to 2g, --pids to 1024, --timeout to 20m and --setup-timeout to 10m.`,
 		Example: `  hutch-agent code --copy . --workdir /work --patch fix.patch 'Make the tests pass'
@@ -81,6 +82,7 @@ Here --memory defaults to 2g, --pids to 1024, --timeout to 20m and --setup-timeo
 	flags.StringVar(&f.baseURL, "base-url", "", "the endpoint's `URL` (default $ANTHROPIC_BASE_URL, or Anthropic's)")
 	flags.StringVar(&f.registry, "npm-registry", "", "install from the registry at `URL` (default the one that the image's npm uses)")
 	flags.StringVar(&f.version, "claude-version", "latest", "the `VERSION` to install if the image has none")
+	flags.BoolVar(&f.keyInside, "key-inside", false, "give Claude Code the key itself, where other code may read it, in place of a placeholder")
 	flags.BoolVar(&f.asJSON, "json", false, "print the report as JSON")
 	flags.BoolVarP(&f.quiet, "quiet", "q", false, "do not show on stderr what the agent does")
 	f.job.Add(cmd)

@@ -10,13 +10,13 @@ import (
 )
 
 // launcher finds Claude Code in the image or where it was installed. No text of the user's is ever part of it. It moves
-// the key to a pipe, since the agent's commands would inherit a variable, and what they print is stored.
+// the key or its placeholder to a pipe, since the agent's commands would inherit a variable, and what they print is stored.
 const launcher = `PATH=$PATH:` + ownDir + `/bin key=$` + keyVariable + `; unset ` + keyVariable + `
 CLAUDE_CODE_API_KEY_FILE_DESCRIPTOR=3 exec claude "$@" 3<<END
 $key
 END`
 
-// claudeJob returns the step that runs one turn. The message goes on stdin, and the key in this step's variables alone.
+// claudeJob returns the step that runs one turn. The message goes on stdin.
 func (t *turn) claudeJob(j job.Job, conversation, message string) job.Job {
 	// The sandbox is what stands in for the permission prompts. Unlike json, stream-json has one shape whatever a project sets.
 	j.Command = []string{"sh", "-c", launcher, "claude", "--print", "--output-format=stream-json", "--verbose", "--dangerously-skip-permissions"}
@@ -32,12 +32,14 @@ func (t *turn) claudeJob(j job.Job, conversation, message string) job.Job {
 		j.Command = append(j.Command, "--max-turns="+strconv.Itoa(t.flags.maxTurns))
 	}
 	env := map[string]string{
-		keyVariable:          string(t.key),
 		"ANTHROPIC_BASE_URL": t.api.String(),
 		"CLAUDE_CONFIG_DIR":  ownDir + "/state",
 		"IS_SANDBOX":         "1", // Without it, Claude Code refuses to skip permissions for --user root.
 		// No updates, telemetry or error reports, so that the API is the only host needed.
 		"CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
+	}
+	if t.keyEnters() {
+		env[keyVariable] = string(t.key)
 	}
 	maps.Copy(env, j.Env)
 	j.Env, j.Stdin = env, message

@@ -97,7 +97,7 @@ func (t *turn) prepare(argument string) (j job.Job, err error) {
 	}
 	t.options = f.operator.Options()
 	j, err = f.job.Build()
-	return j, cmp.Or(err, j.Validate())
+	return j, cmp.Or(err, j.Validate(), t.fitAPIToSecret())
 }
 
 func (t *turn) converse(ctx context.Context, s *session.Session, j job.Job) error {
@@ -105,6 +105,9 @@ func (t *turn) converse(ctx context.Context, s *session.Session, j job.Job) erro
 	if t.flags.conversationID == "" {
 		message = t.report.History.asContextFor(t.prompt)
 	} else if err := t.recall(ctx, s); err != nil {
+		return err
+	}
+	if err := t.lendKey(ctx, s); err != nil {
 		return err
 	}
 	conversation := cmp.Or(t.flags.conversationID, newConversationID())

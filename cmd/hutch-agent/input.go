@@ -58,6 +58,9 @@ func parseURL(written, flag string) (*url.URL, error) {
 	return base, nil
 }
 
+// shortestKey tells a key from the words, such as "none", that local servers take for one.
+const shortestKey = 8
+
 // secret is an API key.
 type secret string
 
@@ -70,7 +73,6 @@ func takeSecret(variable string) secret {
 
 // hide takes the key out of text that a server or a sandbox may have echoed it in.
 func (s secret) hide(text string) string {
-	const shortestKey = 8 // Local servers take placeholders such as "none", which are words as well.
 	if len(s) < shortestKey {
 		return text
 	}
