@@ -30,6 +30,9 @@ type Options struct {
 	Stdin io.Reader `json:"-"`
 	// Stdout and Stderr get all of the program's output as it comes, each from a goroutine of its own.
 	Stdout, Stderr io.Writer `json:"-"`
+	// Display gets each value that a cell shows: after all that the cell printed before it, and before all that it prints
+	// later. The cell waits for it to return.
+	Display func(Display) `json:"-"`
 	// Resize gives the new sizes of a Job's terminal. It means that someone is at it, so there is no default timeout.
 	Resize <-chan Terminal `json:"-"`
 }

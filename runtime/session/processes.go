@@ -18,6 +18,9 @@ const highestSignal = 64
 type Streams struct {
 	Stdin          io.Reader
 	Stdout, Stderr io.Writer
+	// Display gets each value that a cell shows: after all that the cell printed before it, and before all that it prints
+	// later. In a session that an older hutch started, it gets them all at the cell's end.
+	Display func(job.Display)
 	// Resize gives the new sizes of the program's terminal.
 	Resize <-chan job.Terminal
 	// Skipped is told how many bytes of a process's output were no longer kept when their turn came.
