@@ -48,6 +48,7 @@ type supervisor struct {
 	replacing sync.Mutex
 	sandbox   *sandbox
 	untold    untold
+	contexts  sync.Mutex
 	processes *background.Table
 	secrets   *secret.Set
 	// settingSecret keeps the record in step with secrets.
