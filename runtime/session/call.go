@@ -53,6 +53,7 @@ func on(wanted wire.Kind, do func()) noter {
 
 func (s *Session) callNoting(ctx context.Context, request wire.Request, streams Streams, note noter) (wire.Reply, error) {
 	request.Streams = wire.Streams{Stdin: streams.Stdin != nil, Stdout: streams.Stdout != nil, Stderr: streams.Stderr != nil, Resize: streams.Resize != nil}
+	request.Streams.Display = streams.Display != nil && request.Job.Code != "" && !request.Job.Background
 	payload, err := withOptions(request, s.options).Encode()
 	if err != nil {
 		return wire.Reply{}, err
@@ -195,6 +196,11 @@ func exchange(ctx context.Context, conn *wire.Conn, request []byte, streams Stre
 			pass(payload, &streams.Stdout)
 		case wire.KindStderr:
 			pass(payload, &streams.Stderr)
+		case wire.KindDisplay:
+			var display job.Display
+			if json.Unmarshal(payload, &display) == nil && streams.Display != nil {
+				streams.Display(display)
+			}
 		case wire.KindWantStdin:
 			go sendStdin(conn, streams.Stdin)
 		case wire.KindReply:

@@ -75,7 +75,8 @@ func (s *Session) ID() string { return s.folder.ID }
 //
 // A Job with Background starts at once, as a process, and the Result comes when it runs. It has no use for the streams.
 func (s *Session) Run(ctx context.Context, j job.Job) (job.Result, error) {
-	return s.RunWith(ctx, j, Streams{Stdin: s.options.Stdin, Stdout: s.options.Stdout, Stderr: s.options.Stderr, Resize: s.options.Resize})
+	o := s.options
+	return s.RunWith(ctx, j, Streams{Stdin: o.Stdin, Stdout: o.Stdout, Stderr: o.Stderr, Display: o.Display, Resize: o.Resize})
 }
 
 // RunWith is [Session.Run] with streams of its own, in place of the handle's.
@@ -95,7 +96,7 @@ func (s *Session) run(ctx context.Context, request wire.Request, streams Streams
 	ctx, input, release := stdin.Guard(ctx, streams.Stdin)
 	defer release()
 	request.Job, streams.Stdin = j, input
-	reply, err := s.call(ctx, request, streams)
+	reply, err := s.step(ctx, request, streams)
 	if failure := stdin.Failure(ctx); failure != nil && reply.Result != nil && reply.Result.Status == job.Cancelled {
 		refused := job.ErrorResult(j, failure)
 		r := reply.Result
@@ -105,6 +106,22 @@ func (s *Session) run(ctx context.Context, request wire.Request, streams Streams
 		return refuse(j, s.options, err)
 	}
 	return s.resultOf(j, reply, err)
+}
+
+// step lets a supervisor that cannot pass displays on run the cell all the same. It has refused before it began.
+func (s *Session) step(ctx context.Context, request wire.Request, streams Streams) (wire.Reply, error) {
+	reply, err := s.call(ctx, request, streams)
+	show := streams.Display
+	if show == nil || reason(err) != wire.TooOldReason {
+		return reply, err
+	}
+	streams.Display = nil
+	if reply, err = s.call(ctx, request, streams); reply.Result != nil {
+		for _, display := range reply.Result.Results {
+			show(display)
+		}
+	}
+	return reply, err
 }
 
 // Changes returns, in a Result's Files, all that has changed since the session's setup.

@@ -34,7 +34,14 @@ local(envir = new.env(parent = baseenv()), {
   # R has no dup2, but open takes the lowest number that is free.
   attach_streams <- function(request) {
     if (length(state$streams)) lapply(state$streams, close) else parallel:::closeFD(0:2)
-    state$streams <- Map(file, c(request$stdin, request$stdout, request$stderr), c("rb", "wb", "wb"), raw = TRUE)
+    paths <- c(stdin = request$stdin, stdout = request$stdout, stderr = request$stderr, shown = request$shown)
+    state$streams <- Map(file, paths, c("rb", "wb", "wb", "rb")[seq_along(paths)], raw = TRUE)
+  }
+
+  send_display <- function(...) {
+    flush(stdout())
+    reply(display = list(...))
+    if (!is.null(state$streams$shown)) readBin(state$streams$shown, "raw")
   }
 
   close_all_connections <- function() {
@@ -54,7 +61,7 @@ local(envir = new.env(parent = baseenv()), {
     files <- if (length(state$plots)) Sys.glob(paste0(state$plots, "-*.png"))
     state$plots <- state$devices <- NULL
     for (path in files) {
-      reply(display = list(text = "<plot>", png = to_base64(readBin(path, "raw", file.size(path)))))
+      send_display(text = "<plot>", png = to_base64(readBin(path, "raw", file.size(path))))
       unlink(path)
     }
   }
@@ -67,7 +74,7 @@ local(envir = new.env(parent = baseenv()), {
   display <- function(value, is_main_result = FALSE) {
     text <- paste(utils::capture.output(invisible(print_value(value))), collapse = "\n")
     html <- if (is.data.frame(value)) to_html(value) else ""
-    if (nzchar(text)) reply(display = list(text = text, html = html, is_main_result = is_main_result))
+    if (nzchar(text)) send_display(text = text, html = html, is_main_result = is_main_result)
     invisible()
   }
 

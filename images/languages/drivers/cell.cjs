@@ -50,6 +50,8 @@ let abort;
 let stdin;
 /** @type {string | undefined} */
 let allowedImports;
+/** Gives a byte when a display has been passed on, if hutch waits for that. @type {number | undefined} */
+let shownSignal;
 
 /**
  * @param {number} descriptor
@@ -84,6 +86,11 @@ function display(value, isMainResult) {
     else if (field) shown[field] = form instanceof Uint8Array ? Buffer.from(form).toString('base64') : String(form);
   }
   reply({ display: shown });
+  try {
+    if (shownSignal !== undefined) fs.readSync(shownSignal, Buffer.alloc(1));
+  } catch (error) {
+    if (error.code !== 'EINTR') throw error;
+  }
 }
 
 /**
@@ -112,6 +119,8 @@ function attachStreams(request) {
     if (fs.openSync(request[name][0], target ? 'w' : 'r') !== target) process.exit(1);
   });
   stdin = undefined;
+  if (shownSignal !== undefined) fs.closeSync(shownSignal);
+  shownSignal = request.shown && fs.openSync(request.shown[0], 'r');
 }
 
 /**

@@ -40,7 +40,7 @@ class Driver:
         try:
             try:
                 channel.interrupts.wanted = True
-                channel.reply(started=number)
+                channel.start(request)
                 with surroundings(request):
                     self.sites.refresh()
                     self.shell.run(unindented(importlib.util.decode_source(source)))
@@ -49,9 +49,7 @@ class Driver:
             exit_code = 0
         except BaseException as error:
             exit_code = report(error)
-        for stream in (sys.stdout, sys.stderr):
-            with contextlib.suppress(Exception):
-                stream.flush()
+        channel.flush_streams()
         if os.getpid() != self.pid:
             os._exit(exit_code)  # The cell forked, and only its parent may answer.
         channel.reply(done=number, exit_code=exit_code)

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import base64
+import contextlib
 import json
 import os
+import sys
 import threading
 import traceback
 from collections.abc import Iterator, Mapping
@@ -24,6 +26,7 @@ FIELDS = {
     "application/json": "json",
 }
 LONGEST_EXCEPTION_PART = 65536
+SHOWN = 205
 
 descriptors = {"requests": 3, "replies": 4}
 replying = threading.RLock()
@@ -77,11 +80,35 @@ def reply(**message: object) -> None:
         interrupts.handle(0, None)
 
 
+def start(request: Request) -> None:
+    """Tells that a cell begins. A thread's display before that gets no answer, so it must not wait for one of this cell's."""
+    with replying:
+        if "shown" in descriptors:
+            with contextlib.suppress(OSError):  # A cell may have closed it.
+                os.close(descriptors.pop("shown"))
+        for path in request.get("shown", []):
+            opened = os.open(path, os.O_RDONLY)
+            descriptors["shown"] = os.dup2(opened, SHOWN, inheritable=False)
+            os.close(opened)
+        reply(started=int(request["id"][0]))
+
+
+def flush_streams() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        with contextlib.suppress(Exception):
+            stream.flush()
+
+
 def display(bundle: Mapping[str, Any], is_main_result: bool = False) -> None:
     """Sends a value, given as its forms by MIME type."""
     forms = {FIELDS[mime]: encode(FIELDS[mime], value) for mime, value in bundle.items() if mime in FIELDS}
-    if forms:
+    if not forms:
+        return
+    flush_streams()
+    with replying:
         reply(display={**forms, "is_main_result": is_main_result})
+        if "shown" in descriptors:
+            os.read(descriptors["shown"], 1)
 
 
 def encode(field: str, value: Any) -> object:

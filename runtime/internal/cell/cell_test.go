@@ -18,7 +18,7 @@ func runCell(replies io.Reader, room int64) (Outcome, error) {
 	return NewDriver(struct {
 		io.Reader
 		io.Writer
-	}{replies, io.Discard}).Run(Request{MaxResults: room}, func() {})
+	}{replies, io.Discard}).Run(Request{MaxResults: room}, func() {}, func(*job.Display) {})
 }
 
 // repeated is an endless stream of one text.
@@ -119,7 +119,7 @@ func TestClosingEndsTheWaitForASilentDriver(t *testing.T) {
 		_ = conn.Close()
 	}()
 	// The request is too large for the pipe, so that it is the write that waits.
-	if _, err := NewDriver(conn).Run(Request{Args: []string{strings.Repeat("x", 1<<20)}}, nil); !errors.Is(err, io.EOF) {
+	if _, err := NewDriver(conn).Run(Request{Args: []string{strings.Repeat("x", 1<<20)}}, nil, nil); !errors.Is(err, io.EOF) {
 		t.Errorf("got %v", err)
 	}
 }

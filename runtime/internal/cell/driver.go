@@ -20,6 +20,8 @@ const (
 // Request is one cell. Paths are as the sandbox sees them.
 type Request struct {
 	Code, Stdin, Stdout, Stderr string
+	// Shown is the FIFO on which the driver waits after each display, if there is one.
+	Shown string
 	// Workdir and Env, of NAME=VALUE, hold for this cell alone. Both may be empty.
 	Workdir   string
 	Env, Args []string
@@ -53,9 +55,10 @@ func NewDriver(conn io.ReadWriter) *Driver {
 	return &Driver{requests: conn, replies: bufio.NewReader(conn)}
 }
 
-// Run sends a cell and waits for its end. It calls started once the interpreter has opened the cell's streams.
+// Run sends a cell and waits for its end. It calls started once the interpreter has opened the cell's streams, and shown
+// for each display, with nil for one that is left out.
 // After an error, which is io.EOF or ErrGarbled, the Driver is of no more use, but the Outcome holds what came before.
-func (d *Driver) Run(request Request, started func()) (Outcome, error) {
+func (d *Driver) Run(request Request, started func(), shown func(*job.Display)) (Outcome, error) {
 	d.count++
 	if _, err := d.requests.Write(request.encode(d.count)); err != nil {
 		return Outcome{}, io.EOF
@@ -64,7 +67,7 @@ func (d *Driver) Run(request Request, started func()) (Outcome, error) {
 		return Outcome{}, err
 	}
 	started()
-	return d.collect(request.MaxResults)
+	return d.collect(request.MaxResults, shown)
 }
 
 // awaitStart drops what an earlier cell's threads sent after its end.
@@ -77,7 +80,7 @@ func (d *Driver) awaitStart() error {
 	}
 }
 
-func (d *Driver) collect(room int64) (outcome Outcome, _ error) {
+func (d *Driver) collect(room int64, shown func(*job.Display)) (outcome Outcome, _ error) {
 	denied, mainAt := denials{}, -1
 	defer func() { outcome.Denied = denied.list() }()
 	for {
@@ -87,6 +90,7 @@ func (d *Driver) collect(room int64) (outcome Outcome, _ error) {
 		case errors.Is(err, errTooLong), r.Display != nil && cost > room:
 			outcome.Omitted++
 			outcome.OmittedBytes += size
+			shown(nil)
 		case err != nil:
 			return outcome, err
 		case r.Display != nil:
@@ -97,6 +101,7 @@ func (d *Driver) collect(room int64) (outcome Outcome, _ error) {
 				mainAt = len(outcome.Results)
 			}
 			outcome.Results, room = append(outcome.Results, *r.Display), room-cost
+			shown(r.Display)
 		case r.Exception != nil:
 			outcome.Exception = r.Exception
 		case r.Denied != "":
@@ -124,6 +129,9 @@ func (r Request) encode(id int) []byte {
 	add("stderr", r.Stderr)
 	add("env", r.Env...)
 	add("arg", r.Args...)
+	if r.Shown != "" {
+		add("shown", r.Shown)
+	}
 	if r.Workdir != "" {
 		add("workdir", r.Workdir)
 	}

@@ -2,6 +2,7 @@ package cell
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -13,6 +14,7 @@ import (
 
 	"github.com/hutch/hutch/runtime/internal/container"
 	"github.com/hutch/hutch/runtime/internal/process"
+	"github.com/hutch/hutch/runtime/job"
 )
 
 // reopenInterval is how long a cell's open of /dev/stdin may wait once the input has ended.
@@ -29,13 +31,17 @@ type files struct {
 	// writers keep the outputs from ending before the interpreter has opened them.
 	writers []*os.File
 
+	// display and shown are nil unless someone takes the displays as they come.
+	display func(job.Display)
+	shown   *os.File
+
 	input io.Reader
 	stdin *os.File
 	ended chan struct{}
 }
 
 func newFiles(dir *os.File, number int, c Cell) (_ *files, err error) {
-	f := &files{dir: dir, request: c.Request, input: c.Streams.Stdin, ended: make(chan struct{})}
+	f := &files{dir: dir, request: c.Request, display: c.Display, input: c.Streams.Stdin, ended: make(chan struct{})}
 	defer func() {
 		if err != nil {
 			f.close()
@@ -54,6 +60,9 @@ func newFiles(dir *os.File, number int, c Cell) (_ *files, err error) {
 		f.request.Stdin, err = f.addFile(name+".stdin", input)
 	default:
 		f.request.Stdin, f.stdin, err = f.addFIFO(name+".stdin", unix.O_RDWR)
+	}
+	if err == nil && f.display != nil {
+		f.request.Shown, f.shown, err = f.addFIFO(name+".shown", unix.O_RDWR)
 	}
 	if err != nil {
 		return nil, err
@@ -143,9 +152,24 @@ func (f *files) feed() {
 	}()
 }
 
+// show passes a display on, unless it is nil, behind what was printed before it. The driver prints no more until then.
+func (f *files) show(ctx context.Context, display *job.Display) {
+	if f.display == nil {
+		return
+	}
+	if display != nil {
+		f.outputs.CatchUp(ctx)
+		f.display(*display)
+	}
+	if raw, err := f.shown.SyscallConn(); err == nil {
+		// This does not wait for room, since a driver need not read.
+		_ = raw.Control(func(fd uintptr) { _, _ = unix.Write(int(fd), []byte{'\n'}) })
+	}
+}
+
 func (f *files) close() {
 	close(f.ended)
-	process.CloseAll(append(f.writers, f.stdin))
+	process.CloseAll(append(f.writers, f.stdin, f.shown))
 	for _, name := range f.names {
 		_ = unix.Unlinkat(int(f.dir.Fd()), name, 0)
 	}

@@ -19,6 +19,8 @@ type Interpreters struct {
 	Sandbox *instance.Instance
 	// Persistent lets an interpreter outlive its cell.
 	Persistent bool
+	// Workdir is where they start, if not in the sandbox's own.
+	Workdir string
 
 	running map[string]*interpreter
 	cells   int
@@ -43,6 +45,8 @@ type Cell struct {
 	// Request has all but the paths.
 	Request Request
 	Streams process.Streams
+	// Display, unless it is nil, gets each display in its place among the output.
+	Display func(job.Display)
 	Clock   process.Clock
 }
 
@@ -78,7 +82,7 @@ func (in *Interpreters) Run(ctx context.Context, c Cell) (report Report, err err
 		if err != nil {
 			return report, err
 		}
-		r = found.send(files.request, files.feed, c)
+		r = found.send(ctx, files, c)
 		r.await(ctx, c)
 	}
 	files.outputs.Hurry()
@@ -128,6 +132,14 @@ func (in *Interpreters) drop(old *interpreter) {
 	_ = old.conn.Close()
 	delete(in.running, old.name)
 	in.Sandbox.Processes.Release(old.Process)
+}
+
+// Kill ends the interpreters, and all that their cells have started.
+func (in *Interpreters) Kill() (err error) {
+	for _, each := range in.running {
+		err = errors.Join(err, each.Kill())
+	}
+	return errors.Join(err, in.Close())
 }
 
 // Close is for when the sandbox's processes have ended.

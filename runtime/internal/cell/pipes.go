@@ -10,6 +10,7 @@
 //	code                     the path of its source
 //	stdin, stdout, stderr    the paths to open as descriptors 0, 1 and 2
 //	workdir, env, arg        for this cell alone; env and arg repeat
+//	shown                    the path of a FIFO: after each display, read a byte or its end before printing more; may be absent
 //	imports                  the allowed modules, with commas between; absent for any
 //
 // Replies, on descriptor 4, are JSON objects, one to a line:

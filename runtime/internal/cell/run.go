@@ -29,7 +29,7 @@ type run struct {
 }
 
 // send holds an interpreter's start to a limit of its own, and only the cell to the clock.
-func (i *interpreter) send(request Request, onStart func(), c Cell) *run {
+func (i *interpreter) send(ctx context.Context, files *files, c Cell) *run {
 	r := &run{interpreter: i, first: !i.used, started: make(chan struct{}), over: make(chan struct{}), answered: make(chan struct{})}
 	if i.used = true; r.first {
 		c.Clock.Wall, c.Clock.CPU = c.StartTime, job.Forever
@@ -40,10 +40,10 @@ func (i *interpreter) send(request Request, onStart func(), c Cell) *run {
 	r.span = i.Begin(c.Clock)
 	go func() {
 		defer close(r.answered)
-		r.outcome, r.err = i.driver.Run(request, func() {
-			onStart()
+		r.outcome, r.err = i.driver.Run(files.request, func() {
+			files.feed()
 			close(r.started)
-		})
+		}, func(display *job.Display) { files.show(ctx, display) })
 	}()
 	go func() {
 		defer close(r.over)

@@ -43,6 +43,8 @@ type Session struct {
 	defaults admission.Session
 	runner   *runner.Runner
 	sandbox  *instance.Instance
+	// Contexts holds the named interpreters.
+	Contexts Contexts
 }
 
 // Start opens a Session, writes the Job's inputs and runs its setup. Unless the Result is ok there is no Session.
@@ -86,6 +88,8 @@ func (s *Session) open(ctx context.Context, a *admission.Admitted, storage Stora
 		return report, err
 	}
 	s.runner = runner.New(s.sandbox, runner.Config{Persistent: true, Workdir: a.Workdir, Env: a.Env, Logs: storage.Logs})
+	s.Contexts.session = s
+	s.sandbox.OnClose(s.Contexts.close)
 	if storage.Resume {
 		_ = inputs.ClearStaging(s.sandbox.Files()) // The next put clears it too.
 		s.runner.ClearBackground()

@@ -49,6 +49,16 @@ func (o Outputs) Hurry() {
 	}
 }
 
+// CatchUp returns once all that was printed so far has been passed on. It must not be called beside Finish.
+func (o Outputs) CatchUp(ctx context.Context) {
+	for _, each := range []*output{o.stdout, o.stderr} {
+		if each != nil {
+			each.interrupt()
+			each.await(ctx, each.caughtUp)
+		}
+	}
+}
+
 // Finish returns all that was printed so far.
 func (o Outputs) Finish(ctx context.Context) Printed {
 	o.Hurry()
@@ -61,10 +71,11 @@ func (o Outputs) Finish(ctx context.Context) Printed {
 
 // An output drains one pipe, so that no cap ever blocks the program. It closes the pipe when no writer is left.
 type output struct {
-	pipe     *os.File
-	live     io.Writer
-	drainer  Drainer
-	finished chan struct{}
+	pipe    *os.File
+	live    io.Writer
+	drainer Drainer
+	// After an interrupt the pump goes on once caughtUp is read, or closes finished once finishing is closed.
+	caughtUp, finishing, finished chan struct{}
 
 	mutex   sync.Mutex
 	capture capture
@@ -78,7 +89,8 @@ type Drainer interface{ Drain() }
 
 // newOutput keeps up to limit bytes and copies all to live, which may be nil, until finish. The rest goes to later.
 func newOutput(pipe *os.File, limit int, isStderr bool, live, later io.Writer) *output {
-	o := &output{pipe: pipe, live: live, finished: make(chan struct{}), capture: capture{limit: limit}}
+	o := &output{pipe: pipe, live: live, capture: capture{limit: limit}}
+	o.caughtUp, o.finishing, o.finished = make(chan struct{}), make(chan struct{}), make(chan struct{})
 	if o.drainer, _ = live.(Drainer); isStderr {
 		o.clues = &verdict.Clues{}
 	}
@@ -87,6 +99,9 @@ func newOutput(pipe *os.File, limit int, isStderr bool, live, later io.Writer) *
 		buffer := readBuffers.Get().(*[64 << 10]byte)
 		defer readBuffers.Put(buffer)
 		more := o.pump(buffer[:])
+		for more && o.goesOn() {
+			more = o.pump(buffer[:])
+		}
 		close(o.finished)
 		for more {
 			size, err := pipe.Read(buffer[:])
@@ -97,7 +112,17 @@ func newOutput(pipe *os.File, limit int, isStderr bool, live, later io.Writer) *
 	return o
 }
 
-// pump reports whether the pipe may have more.
+func (o *output) goesOn() bool {
+	select {
+	case o.caughtUp <- struct{}{}:
+		return true
+	case <-o.finishing:
+		_ = o.pipe.SetReadDeadline(time.Time{}) // After a CatchUp that gave up, the last interrupt is still due.
+		return false
+	}
+}
+
+// pump copies until the pipe ends or an interrupt comes, and reports whether the pipe may have more.
 func (o *output) pump(buffer []byte) bool {
 	_, err := io.CopyBuffer(o, struct{ io.Reader }{o.pipe}, buffer)
 	if !errors.Is(err, os.ErrDeadlineExceeded) || o.pipe.SetReadDeadline(time.Time{}) != nil {
@@ -141,16 +166,30 @@ func (o *output) finish(ctx context.Context) Text {
 	if o == nil {
 		return Text{}
 	}
-	_ = o.pipe.SetReadDeadline(time.Unix(1, 0)) // fails if the pipe has ended
-	select {
-	case <-o.finished:
-	case <-ctx.Done():
-		select {
-		case <-o.finished:
-		case <-time.After(stalledReaderGrace):
-		}
-	}
+	o.interrupt()
+	close(o.finishing)
+	o.await(ctx, nil)
 	o.mutex.Lock()
 	defer o.mutex.Unlock()
 	return o.capture.take()
+}
+
+// interrupt has the pump take what is in the pipe now, and then stop.
+func (o *output) interrupt() {
+	_ = o.pipe.SetReadDeadline(time.Unix(1, 0)) // fails if the pipe has ended
+}
+
+// await returns when the pump has finished or sooner is ready, and soon after ctx has ended.
+func (o *output) await(ctx context.Context, sooner <-chan struct{}) {
+	var tooLate <-chan time.Time
+	for cancelled := ctx.Done(); ; cancelled, tooLate = nil, time.After(stalledReaderGrace) {
+		select {
+		case <-cancelled:
+			continue
+		case <-o.finished:
+		case <-sooner:
+		case <-tooLate:
+		}
+		return
+	}
 }

@@ -1,6 +1,7 @@
 package runner
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -12,14 +13,21 @@ import (
 	"github.com/hutch/hutch/runtime/job"
 )
 
-// runCell runs the job's code in its language's interpreter, which starts with the sandbox's own folder and variables.
+// WithCells returns a Runner for the same sandbox, whose cells go to other interpreters. The caller closes those.
+func (r *Runner) WithCells(cells *cell.Interpreters) *Runner {
+	other := *r
+	other.cells = cells
+	return &other
+}
+
+// runCell runs the job's code in its language's interpreter, which starts with the sandbox's own variables.
 func (r *Runner) runCell(ctx context.Context, a *admission.Admitted, streams process.Streams, denied []job.Denial) (Ending, error) {
 	planned, err := plan(r.Sandbox, a, a.Workdir, buildDir)
 	if err != nil {
 		return Ending{}, err
 	}
 	p, opening := phase{kind: verdict.Run, name: "the cell", argv: planned.Run, env: planned.Env, channel: true}, *a
-	opening.Workdir, opening.Env = r.config.Workdir, r.config.Env
+	opening.Workdir, opening.Env = cmp.Or(r.cells.Workdir, r.config.Workdir), r.config.Env
 	start, err := r.specOf(&opening, p)
 	if err != nil {
 		return Ending{}, err
@@ -29,7 +37,7 @@ func (r *Runner) runCell(ctx context.Context, a *admission.Admitted, streams pro
 	step.Env = overlaid(r.Sandbox.SecretEnv(), a.Env) // A secret may be newer than the interpreter.
 	ran, err := r.cells.Run(ctx, cell.Cell{
 		Interpreter: a.Language + " " + a.User, Start: start, StartTime: a.Limits.SetupTimeout,
-		Code: planned.Code, Request: r.config.cellRequest(step), Streams: streams,
+		Code: planned.Code, Request: cellRequest(step, opening.Job), Streams: streams, Display: a.Options.Display,
 		Clock: process.Clock{Wall: a.Limits.Timeout, CPU: a.Limits.CPUTime, CPUs: a.Limits.CPUs},
 	})
 	ending := Ending{Stdout: ran.Printed.Stdout, Stderr: ran.Printed.Stderr, StateLost: ran.StateLost}
@@ -47,14 +55,14 @@ func (r *Runner) runCell(ctx context.Context, a *admission.Admitted, streams pro
 	return ending, nil
 }
 
-// cellRequest names only the settings in which a step differs from its sandbox, so that the others stay as the last cell
-// left them.
-func (c Config) cellRequest(j job.Job) cell.Request {
+// cellRequest names only the settings in which a step differs from its interpreter's start, so that the others stay as the
+// last cell left them.
+func cellRequest(j, start job.Job) cell.Request {
 	request := cell.Request{Args: j.Args, AllowedImports: j.AllowedImports, MaxResults: int64(j.Collect.MaxInline)}
-	if j.Workdir != c.Workdir {
+	if j.Workdir != start.Workdir {
 		request.Workdir = j.Workdir
 	}
-	opening := process.Variables(c.Env)
+	opening := process.Variables(start.Env)
 	request.Env = slices.DeleteFunc(process.Variables(j.Env), func(variable string) bool {
 		_, same := slices.BinarySearch(opening, variable)
 		return same

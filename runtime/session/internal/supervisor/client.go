@@ -30,6 +30,15 @@ type frame struct {
 	payload []byte
 }
 
+// cost is what a frame counts towards the backlog's limits. Displays have their own, collect.max_inline, and a large one
+// must not pass for a reader that has stalled.
+func (f frame) cost() int {
+	if f.kind == wire.KindDisplay {
+		return 0
+	}
+	return len(f.payload)
+}
+
 // client is one connection. Its frames go out through a backlog, so that a client which stops reading holds the
 // session for no longer than its own step may run.
 type client struct {
@@ -100,12 +109,24 @@ func (c *client) post(kind wire.Kind, payload []byte) error {
 	if c.err != nil {
 		return c.err
 	}
-	c.backlog, c.waiting = append(c.backlog, frame{kind, bytes.Clone(payload)}), c.waiting+len(payload)
+	c.enqueue(frame{kind, bytes.Clone(payload)})
+	return nil
+}
+
+func (c *client) postDisplay(display job.Display) {
+	payload, _ := json.Marshal(display) // It came as JSON.
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
+	c.enqueue(frame{wire.KindDisplay, payload})
+}
+
+// enqueue needs the mutex.
+func (c *client) enqueue(next frame) {
+	c.backlog, c.waiting = append(c.backlog, next), c.waiting+next.cost()
 	if !c.sending {
 		c.sending = true
 		go c.drain()
 	}
-	return nil
 }
 
 func (c *client) drain() {
@@ -117,7 +138,7 @@ func (c *client) drain() {
 		c.mutex.Unlock()
 		err := c.conn.Send(next.kind, next.payload)
 		c.mutex.Lock()
-		c.waiting, c.err = c.waiting-len(next.payload), err
+		c.waiting, c.err = c.waiting-next.cost(), err
 		c.changed.Broadcast()
 	}
 	c.sending = false

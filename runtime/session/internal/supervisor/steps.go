@@ -42,12 +42,23 @@ func (s *supervisor) step(c *client, box *sandbox, request wire.Request) (wire.R
 	if request.Streams.Stderr {
 		options.Stderr = outputStream{c, wire.KindStderr}
 	}
+	if request.Streams.Display {
+		options.Display = c.postDisplay
+	}
 	if request.Streams.Resize {
 		options.Resize = c.sizes
 	}
+	step := box.Step
+	if name := request.Context.Name; name != "" {
+		opened, err := s.openContext(box, name)
+		if err != nil {
+			return wire.Reply{}, err
+		}
+		step = opened.Step
+	}
 	s.stepping.Store(true)
 	defer s.stepping.Store(false)
-	result, err := box.Step(c.ctx, j, options)
+	result, err := step(c.ctx, j, options)
 	if c.droppedOutput() {
 		result.Truncated = true
 		result.Warnings = append(result.Warnings, "the end of the output was not passed on, since its reader had stalled when the step was stopped")

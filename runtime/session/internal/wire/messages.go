@@ -16,7 +16,7 @@ type Op string
 // The operations, with the fields of Request that each reads.
 const (
 	Create  Op = "create"  // Job, TTL, Idle; for a fork also Digest, Secrets, and the layer as Target
-	Step    Op = "step"    // Job, Attached
+	Step    Op = "step"    // Job, Attached, and the Name of a Context
 	Changes Op = "changes" // Job.Collect
 	Put     Op = "put"     // Job.Files, Target
 	Get     Op = "get"     // Path, Target
@@ -44,6 +44,12 @@ const (
 	CloseStdin Op = "close_stdin"
 
 	SetSecret Op = "set_secret" // Secrets
+
+	// All but the first take a Context.
+	Contexts       Op = "contexts"
+	CreateContext  Op = "create_context"
+	RestartContext Op = "restart_context"
+	RemoveContext  Op = "remove_context"
 
 	Pause   Op = "pause"
 	Resume  Op = "resume"
@@ -84,6 +90,8 @@ type Request struct {
 	Digest   string       `json:"digest,omitempty"`
 	Sessions []string     `json:"sessions,omitempty"`
 	Secrets  []job.Secret `json:"secrets,omitempty"`
+
+	Context job.CellContext `json:"context,omitzero"`
 }
 
 // Streams says which of a step's streams the client takes part in.
@@ -92,6 +100,8 @@ type Streams struct {
 	Stdout bool `json:"stdout,omitempty"`
 	Stderr bool `json:"stderr,omitempty"`
 	Resize bool `json:"resize,omitempty"`
+	// Display asks for a cell's displays, each in its place among the output.
+	Display bool `json:"display,omitempty"`
 }
 
 // Reply is the last frame of a connection.
@@ -108,6 +118,8 @@ type Reply struct {
 	Processes []job.Process `json:"processes,omitempty"`
 	Entries   []job.Entry   `json:"entries,omitempty"`
 	Secrets   []job.Secret  `json:"secrets,omitempty"`
+
+	Contexts []job.CellContext `json:"contexts,omitempty"`
 }
 
 // MergeRules returns a request's settings, with the kept ones where it has none.

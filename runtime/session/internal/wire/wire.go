@@ -35,6 +35,7 @@ const (
 	KindBegun     Kind = 'B'
 	KindStdout    Kind = 'O'
 	KindStderr    Kind = 'E'
+	KindDisplay   Kind = 'D' // a job.Display in JSON
 	KindWantStdin Kind = 'W'
 	KindSkipped   Kind = 'K' // a count of bytes in eight, big-endian
 	KindReady     Kind = 'Y'
