@@ -97,6 +97,8 @@ func (s *supervisor) handler(request wire.Request) (handle handler, needsTurn bo
 		wire.Stat: s.withSandbox(s.describe), wire.List: s.withSandbox(s.describe), wire.Delete: s.withSandbox(s.deleteEntry), wire.Rename: s.withSandbox(s.renameEntry),
 		wire.Processes: s.listProcesses, wire.Attach: s.withProcess(attach), wire.Output: s.withProcess(output), wire.Wait: s.withProcess(wait),
 		wire.Signal: s.withProcess(sendSignal), wire.Send: s.withProcess(sendInput), wire.CloseStdin: s.withProcess(closeInput), wire.Resize: s.withProcess(resize),
+		wire.Contexts: s.listContexts, wire.CreateContext: s.withSandbox(s.createContext),
+		wire.RestartContext: s.withSandbox(s.endContext), wire.RemoveContext: s.withSandbox(s.endContext),
 		wire.Pause: s.setPaused, wire.Resume: s.setPaused, wire.Forward: s.forward, wire.Dial: s.withSandbox(s.dial),
 		wire.Extend: s.extend, wire.SetTTL: s.extend, wire.Logs: s.logs, wire.Tie: s.tie, wire.Remove: s.remove,
 		wire.SetSecret: s.withSandbox(s.setSecret),
