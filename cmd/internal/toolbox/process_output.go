@@ -9,6 +9,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"github.com/hutch/hutch/internal/textfile"
 	"github.com/hutch/hutch/runtime/job"
 	"github.com/hutch/hutch/runtime/session"
 )
@@ -53,8 +54,8 @@ func (b *Box) takeOutput(ctx context.Context, p *process, warnings []string) (pr
 	}
 	r := job.Result{Message: end.Message, Denied: end.Denied, Warnings: slices.Concat(warnings, end.Warnings)}
 	p.offset = next
-	r.Stdout, p.heldOut = wholeCharacters(stdout.String(), info.Running)
-	r.Stderr, p.heldErr = wholeCharacters(stderr.String(), info.Running)
+	r.Stdout, p.heldOut = asText(stdout.Bytes(), info.Running)
+	r.Stderr, p.heldErr = asText(stderr.Bytes(), info.Running)
 	r = b.shorten(r)
 	return processState{
 		ProcessID: p.id, Running: info.Running, Stdout: r.Stdout, Stderr: r.Stderr, Truncated: r.Truncated, Skipped: skipped, Warnings: r.Warnings,
@@ -62,15 +63,13 @@ func (b *Box) takeOutput(ctx context.Context, p *process, warnings []string) (pr
 	}, nil
 }
 
-// wholeCharacters returns valid text and, if more may follow, the unfinished character at its end.
-func wholeCharacters(printed string, more bool) (text, held string) {
-	end := len(printed)
-	for start := max(0, end-utf8.UTFMax+1); more && start < end; start++ {
-		if !utf8.FullRuneInString(printed[start:]) {
-			end = start
-		}
+// asText returns valid text and, if more may follow, the unfinished character at its end.
+func asText(printed []byte, more bool) (text, held string) {
+	var partial []byte
+	if more {
+		printed, partial = textfile.CutPartialRune(printed)
 	}
-	return strings.ToValidUTF8(printed[:end], string(utf8.RuneError)), strings.Clone(printed[end:])
+	return strings.ToValidUTF8(string(printed), string(utf8.RuneError)), string(partial)
 }
 
 func (s processState) endedBadly() bool { return !s.Running && s.Status != job.OK }

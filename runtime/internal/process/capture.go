@@ -5,6 +5,8 @@ import (
 	"strings"
 	"unicode/utf8"
 	"unsafe"
+
+	"github.com/hutch/hutch/internal/textfile"
 )
 
 // A capture keeps the start and the end of a stream, limit bytes in all.
@@ -55,23 +57,12 @@ func (c *capture) take() Text {
 		for skipped := 0; skipped < utf8.UTFMax-1 && len(tail) > 0 && !utf8.RuneStart(tail[0]); skipped++ {
 			tail = tail[1:]
 		}
-		text = append(withoutPartialRune(head), tail...)
+		head, _ = textfile.CutPartialRune(head)
+		text = append(head, tail...)
 	}
 	*c = capture{limit: c.limit}
 	if k.Valid = unsafe.String(unsafe.SliceData(text), len(text)); !utf8.Valid(text) {
 		k.Valid, k.Exact = strings.ToValidUTF8(k.Valid, "\uFFFD"), text
 	}
 	return k
-}
-
-func withoutPartialRune(text []byte) []byte {
-	for start := len(text) - 1; start >= max(len(text)-utf8.UTFMax+1, 0); start-- {
-		if utf8.RuneStart(text[start]) {
-			if !utf8.FullRune(text[start:]) {
-				return text[:start]
-			}
-			break
-		}
-	}
-	return text
 }
