@@ -14,6 +14,21 @@ type Display struct {
 	LaTeX        string          `json:"latex,omitempty"`
 	JSON         json.RawMessage `json:"json,omitempty"`
 	IsMainResult bool            `json:"is_main_result"`
+	// Figure says where a picture or an interactive chart was kept. Only a Result's displays have it.
+	Figure *Figure `json:"figure,omitempty"`
+}
+
+// Figure is a Display as a file.
+type Figure struct {
+	// Name is its name in the Out folder.
+	Name string `json:"name"`
+	MIME string `json:"mime"`
+	Size int64  `json:"size"`
+	// Workspace is the one that WorkspaceRef leads to.
+	Workspace    string `json:"workspace,omitempty"`
+	WorkspaceRef string `json:"workspace_ref,omitempty"`
+	// Skipped says why it was held back, or could not be stored.
+	Skipped string `json:"skipped,omitempty"`
 }
 
 // Exception is what a cell raised.

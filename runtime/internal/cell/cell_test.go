@@ -39,7 +39,7 @@ func TestRepliesBecomeAnOutcome(t *testing.T) {
 `+started+`{"display": {"text": "a", "is_main_result": true}}
 {"denied": "os"}
 {"denied": "os"}
-{"display": {"png": "b", "is_main_result": true}}
+{"display": {"png": "b", "is_main_result": true, "figure": {"name": "forged"}}}
 {"exception": {"name": "E"}}
 `+done), 1<<20)
 	want := Outcome{

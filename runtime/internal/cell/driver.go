@@ -94,6 +94,7 @@ func (d *Driver) collect(room int64, shown func(*job.Display)) (outcome Outcome,
 		case err != nil:
 			return outcome, err
 		case r.Display != nil:
+			r.Display.Figure = nil // That is the host's to say.
 			if r.Display.IsMainResult {
 				if mainAt >= 0 {
 					outcome.Results[mainAt].IsMainResult = false

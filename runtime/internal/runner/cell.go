@@ -8,6 +8,7 @@ import (
 
 	"github.com/hutch/hutch/runtime/internal/admission"
 	"github.com/hutch/hutch/runtime/internal/cell"
+	"github.com/hutch/hutch/runtime/internal/collect"
 	"github.com/hutch/hutch/runtime/internal/process"
 	"github.com/hutch/hutch/runtime/internal/verdict"
 	"github.com/hutch/hutch/runtime/job"
@@ -52,7 +53,8 @@ func (r *Runner) runCell(ctx context.Context, a *admission.Admitted, streams pro
 		ending.DisplaysCut = fmt.Sprintf("%d of the cell's results, of %d bytes, are left out, as they pass %v in all: raise collect.max_inline",
 			ran.Outcome.Omitted, ran.Outcome.OmittedBytes, a.Collect.MaxInline)
 	}
-	return ending, nil
+	// What was drawn before a cancellation is kept too.
+	return ending, collect.KeepFigures(context.WithoutCancel(ctx), a.Options.Home, r.Files.Request(a, nil), ending.Displays)
 }
 
 // cellRequest names only the settings in which a step differs from its interpreter's start, so that the others stay as the
