@@ -10,6 +10,7 @@ import (
 
 	"github.com/hutch/hutch/cmd/internal/cli"
 	"github.com/hutch/hutch/cmd/internal/terminal"
+	"github.com/hutch/hutch/internal/textfile"
 	"github.com/hutch/hutch/runtime/job"
 )
 
@@ -17,6 +18,8 @@ import (
 type form interface {
 	// streams returns where the program's output goes while it runs, if anywhere.
 	streams() (stdout, stderr io.Writer)
+	// displays returns what takes a cell's values meanwhile, if anything.
+	displays() func(job.Display)
 	// skipped tells of output that will not come.
 	skipped(bytes int64)
 	// takeConsole is for a program that has a terminal. Sizes is nil unless the user's own is connected to that.
@@ -33,6 +36,8 @@ func (jsonForm) skipped(int64) {}
 func (jsonForm) takeConsole(context.Context) (<-chan job.Terminal, func()) { return nil, func() {} }
 
 func (jsonForm) streams() (stdout, stderr io.Writer) { return nil, nil }
+
+func (jsonForm) displays() func(job.Display) { return nil }
 
 func (jsonForm) report(_ job.Job, result job.Result) error {
 	if err := writeResult(terminal.GuardJSON(os.Stdout), "", result, ""); err != nil {
@@ -52,14 +57,15 @@ func isOwnError(result job.Result) bool {
 	return result.Status == job.InvalidJob || result.Status == job.SandboxError
 }
 
-// event is a line of --events with a piece of output.
+// event is a line of --events with a piece of output, or a value that a cell showed.
 type event struct {
 	Event string `json:"event"`
 	// Data is valid UTF-8. Where the bytes were not, DataBase64 holds them exactly.
 	Data       string `json:"data,omitempty"`
 	DataBase64 []byte `json:"data_base64,omitempty"`
 	// Bytes counts what was skipped.
-	Bytes int64 `json:"bytes,omitempty"`
+	Bytes   int64        `json:"bytes,omitempty"`
+	Display *job.Display `json:"display,omitempty"`
 }
 
 // eventsForm prints a line for each piece of output, and then one for the Result.
@@ -80,10 +86,16 @@ func newEventsForm(out io.Writer) *eventsForm {
 
 func (f *eventsForm) streams() (stdout, stderr io.Writer) { return &f.stdout, &f.stderr }
 
-func (f *eventsForm) skipped(bytes int64) {
+func (f *eventsForm) displays() func(job.Display) {
+	return func(display job.Display) { f.print(event{Event: "display", Display: &display}) }
+}
+
+func (f *eventsForm) skipped(bytes int64) { f.print(event{Event: "skipped", Bytes: bytes}) }
+
+func (f *eventsForm) print(e event) {
 	f.mutex.Lock()
 	defer f.mutex.Unlock()
-	_ = f.encoder.Encode(event{Event: "skipped", Bytes: bytes}) // The outlet reports a failure.
+	_ = f.encoder.Encode(e) // The outlet reports a failure.
 }
 
 func (f *eventsForm) report(_ job.Job, result job.Result) error {
@@ -111,11 +123,11 @@ func (s *eventStream) Write(data []byte) (int, error) {
 	s.form.mutex.Lock()
 	defer s.form.mutex.Unlock()
 	s.held = append(s.held, data...)
-	whole := wholeCharacters(s.held)
-	if err := s.emit(s.held[:whole]); err != nil {
+	whole, partial := textfile.CutPartialRune(s.held)
+	if err := s.emit(whole); err != nil {
 		return 0, err
 	}
-	s.held = append(s.held[:0], s.held[whole:]...)
+	s.held = append(s.held[:0], partial...)
 	return len(data), nil
 }
 
@@ -128,14 +140,4 @@ func (s *eventStream) emit(data []byte) error {
 		e.DataBase64 = data
 	}
 	return s.form.encoder.Encode(e)
-}
-
-// wholeCharacters returns the length of data without a character that is cut short at its end.
-func wholeCharacters(data []byte) int {
-	for start := len(data) - 1; start >= 0 && start > len(data)-utf8.UTFMax; start-- {
-		if utf8.RuneStart(data[start]) && !utf8.FullRune(data[start:]) {
-			return start
-		}
-	}
-	return len(data)
 }

@@ -23,9 +23,21 @@ const (
 type plainForm struct {
 	stdout, stderr *outlet
 	quiet          bool
+	// out is the folder of --out.
+	out string
 }
 
 func (f plainForm) streams() (stdout, stderr io.Writer) { return f.stdout, f.stderr }
+
+func (f plainForm) displays() func(job.Display) {
+	return func(display job.Display) {
+		text := asLines(cli.DisplayText(display))
+		if text != "" && f.stdout.endsMidLine() {
+			text = "\n" + text
+		}
+		_ = writeText(f.stdout, text) // The outlet reports a failure.
+	}
+}
 
 func (plainForm) skipped(bytes int64) { notify("%s of output is no longer kept", formatSize(bytes)) }
 
@@ -42,7 +54,7 @@ func (f plainForm) report(j job.Job, result job.Result) error {
 	if err := f.printUnstreamed(result); err != nil {
 		return err
 	}
-	notes := remarks(j, result)
+	notes := append(remarks(j, result), describeFigures(result.Results, f.out)...)
 	listsChanges := !f.quiet && len(result.Files)+result.FilesOmitted > 0
 	if f.stderr.endsMidLine() && (len(notes) > 0 || listsChanges) {
 		fmt.Fprintln(f.stderr)
@@ -56,22 +68,16 @@ func (f plainForm) report(j job.Job, result job.Result) error {
 	return plainExitCode(result)
 }
 
-// printUnstreamed prints what only the Result holds: the output of a failed setup or compiler, and a cell's values.
+// printUnstreamed prints what only the Result holds: the output of a failed setup or compiler, and a cell's exception.
 func (f plainForm) printUnstreamed(result job.Result) error {
-	var values, complaints string
+	var complaints string
 	if result.Status == job.SetupError || result.Status == job.CompileError {
 		complaints = asLines(result.Stdout) + asLines(result.Stderr)
-	}
-	for _, display := range result.Results {
-		values += asLines(display.Text)
-	}
-	if values != "" && f.stdout.endsMidLine() {
-		values = "\n" + values
 	}
 	if raised := result.Exception; raised != nil {
 		complaints += asLines(cmp.Or(raised.Traceback, raised.Name+": "+raised.Value))
 	}
-	return cmp.Or(writeText(f.stdout, values), writeText(f.stderr, complaints))
+	return writeText(f.stderr, complaints)
 }
 
 func writeText(w io.Writer, text string) (err error) {
@@ -100,12 +106,6 @@ func remarks(j job.Job, result job.Result) []string {
 	notes = append(notes, explainDenials(j, result)...)
 	if result.StateLost {
 		notes = append(notes, "the session's variables were lost; its files are kept")
-	}
-	for _, display := range result.Results {
-		if display.PNG+display.JPEG+display.SVG+display.PDF != "" {
-			notes = append(notes, "the cell showed a picture: --json returns it in \"results\"")
-			break
-		}
 	}
 	if missing := result.Isolation.Missing; len(missing) > 0 {
 		notes = append(notes, "ran without a limit on "+strings.Join(missing, ", ")+", as --allow-missing permits")
