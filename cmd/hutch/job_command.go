@@ -69,7 +69,7 @@ func (f *jobCommand) form(ctx context.Context, fail context.CancelCauseFunc) for
 	if f.operator.PatchOnStdout() {
 		stdout = os.Stderr
 	}
-	return plainForm{stdout: newOutlet(ctx, terminal.Guard(stdout), fail), stderr: newOutlet(ctx, terminal.Guard(os.Stderr), fail), quiet: f.quiet}
+	return plainForm{stdout: newOutlet(ctx, terminal.Guard(stdout), fail), stderr: newOutlet(ctx, terminal.Guard(os.Stderr), fail), quiet: f.quiet, out: f.operator.Options().Out}
 }
 
 // serve runs a Job and reports it in the chosen form, also when it cannot be described.
@@ -87,6 +87,7 @@ func (f *jobCommand) serve(ctx context.Context, describe func() (job.Job, error)
 		err = f.operator.Deliver(f.asJSON || f.asEvents || f.jobFile != "", func() (err error) {
 			options := f.operator.Options()
 			options.Stdout, options.Stderr = form.streams()
+			options.Display = form.displays()
 			if f.jobFile == "" && canReadStdin() {
 				j.StdinBase64, options.Stdin = wholeOrStream(os.Stdin)
 			}
