@@ -27,6 +27,8 @@ public class Cell {
     final PrintStream replies = printer(new FileOutputStream(descriptor(REPLIES)));
     final JShell shell = JShell.builder().executionEngine("local").compilerOptions("-proc:none").build();
     final List<Closeable> streams = new ArrayList<>();
+    /** The shell's own variables, $1 and so on, that hold the objects of expressions. */
+    final List<VarSnippet> shown = new ArrayList<>();
     volatile boolean interrupted;
 
     public static void main(String[] arguments) throws Exception {
@@ -120,6 +122,7 @@ public class Cell {
 
     /** Returns the value of an expression, and null for anything else. */
     String evaluate(String source) throws Failure {
+        forgetShownIfCrowded();
         List<SnippetEvent> events = interrupted ? List.of() : shell.eval(source);
         if (interrupted) throw new Failure("InterruptedException", "the cell was interrupted", "");
         String value = null;
@@ -133,8 +136,19 @@ public class Cell {
             boolean isExpression = event.snippet().kind() == Snippet.Kind.EXPRESSION
                 || event.snippet().subKind() == Snippet.SubKind.TEMP_VAR_EXPRESSION_SUBKIND;
             if (isExpression) value = event.value();
+            if (isExpression && event.snippet() instanceof VarSnippet) shown.add((VarSnippet) event.snippet());
         }
         return value;
+    }
+
+    /** Clearing them takes a compilation, so it waits until the memory is wanted. */
+    void forgetShownIfCrowded() {
+        Runtime heap = Runtime.getRuntime();
+        shown.removeIf(each -> !shell.status(each).isActive() || each.typeName().matches("[a-z]+"));
+        if (shown.isEmpty() || heap.totalMemory() - heap.freeMemory() < heap.maxMemory() / 4) return;
+        shell.eval(shown.stream().map(each -> each.name() + " = null;").collect(Collectors.joining("", "{", "}")));
+        shown.clear();
+        System.gc(); // Left to itself the heap would rather grow, until the sandbox's memory is full.
     }
 
     static Failure describe(JShellException thrown) {

@@ -31,11 +31,12 @@ class MainResult(DisplayHook):
     def finish_displayhook(self) -> None:
         self._is_active = False
 
-    def cull_cache(self) -> None:
+    def update_user_ns(self, result: object) -> None:
+        """Keeps the last value alone, as _. Out, _1 and the like would hold every value until the memory is full."""
         names = self.shell.user_ns
-        oldest = min(names["_oh"])
-        del names["_oh"][oldest]
-        names.pop(f"_{oldest}", None)
+        if names.get("_", self._) is self._:  # Otherwise a cell has a use of its own for the name.
+            names["_"] = result
+        self._: object = result
 
 
 class Displays(DisplayPublisher):
@@ -105,7 +106,6 @@ class IPythonShell:
             displayhook_class=MainResult,
             display_pub_class=Displays,
             compiler_class=CellNames,
-            cache_size=10,  # Out would otherwise keep a thousand results in memory.
         )
         warnings.filterwarnings("ignore", "To exit: use")
         self.shell.loop_runner = Awaiter()

@@ -54,6 +54,12 @@ def show_plotly_as_html(module: ModuleType) -> None:
     module.renderers.default = module.renderers.default or "plotly_mimetype"
 
 
+def widen_data_frames(module: ModuleType) -> None:
+    """With no terminal to measure, pandas leaves out the columns that do not fit in 80 characters."""
+    module.set_option("display.max_columns", 50)
+    module.set_option("display.width", 200)
+
+
 def fork_by_default(module: ModuleType) -> None:
     """From Python 3.14 a pool's workers start afresh, and would lack the functions that cells have defined."""
     vars(module._default_context)["_default_context"] = module._concrete_contexts["fork"]
@@ -61,6 +67,7 @@ def fork_by_default(module: ModuleType) -> None:
 
 ADJUSTMENTS: dict[str, Callable[[ModuleType], None]] = {
     "plotly.io._renderers": show_plotly_as_html,
+    "pandas": widen_data_frames,
     "multiprocessing.context": fork_by_default,
 }
 
