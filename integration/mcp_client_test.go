@@ -1,6 +1,7 @@
 package integration
 
 import (
+	"cmp"
 	"encoding/json"
 	"io"
 	"os"
@@ -29,15 +30,17 @@ type mcpClient struct {
 }
 
 type mcpTool struct {
-	Name, Description string
-	Annotations       struct{ ReadOnlyHint bool }
+	Name, Description         string
+	InputSchema, OutputSchema any
+	Annotations               struct{ ReadOnlyHint bool }
 }
 
-// toolReply is what a tool answered. The result is its structured content.
+// toolReply is what a tool answered. The result is its structured content or, unless structured is set, from its _meta.
 type toolReply struct {
 	result
-	IsError bool
-	Content []struct {
+	structured bool
+	IsError    bool
+	Content    []struct {
 		Type, Text, MIMEType, URI, Name string
 		Data                            []byte
 	}
@@ -122,10 +125,12 @@ func (c *mcpClient) call(tool string, arguments fields) toolReply {
 	var reply struct {
 		toolReply
 		StructuredContent json.RawMessage
+		Meta              map[string]json.RawMessage `json:"_meta"`
 	}
 	c.mustReceive(c.start(tool, arguments), &reply)
-	if reply.StructuredContent != nil {
-		reply.result = parseResult(c.t, string(reply.StructuredContent), "")
+	reply.structured = reply.StructuredContent != nil
+	if found := cmp.Or(string(reply.StructuredContent), string(reply.Meta["hutch/result"])); found != "" {
+		reply.result = parseResult(c.t, found, "")
 	}
 	return reply.toolReply
 }
@@ -146,6 +151,19 @@ func (c *mcpClient) refuses(tool string, arguments fields, why string) {
 	if reply := c.call(tool, arguments); !reply.IsError || !strings.Contains(reply.text(), why) {
 		c.t.Errorf("%s %.200s: want an error with %q, got %.1000s", tool, shown(arguments), why, reply.text())
 	}
+}
+
+// resource returns a resource's content, or what the client threw.
+func (c *mcpClient) resource(uri string) (content, thrown string) {
+	c.t.Helper()
+	var resource struct {
+		Contents [1]struct {
+			Text string
+			Blob []byte
+		}
+	}
+	thrown = c.receive(c.send("readResource", fields{"uri": uri}), &resource)
+	return resource.Contents[0].Text + string(resource.Contents[0].Blob), thrown
 }
 
 func (c *mcpClient) session() string {

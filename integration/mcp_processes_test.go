@@ -157,7 +157,7 @@ func TestMCPProcessesKeepToTheOperatorsSettings(t *testing.T) {
 			if tool.Name == "start_process" && strings.Contains(tool.Description, "ended after 1s") != (flags[0] == "--timeout") {
 				t.Errorf("with %v, the model is told: %s", flags, tool.Description)
 			}
-			if readOnly := tool.Name == "read_file" || tool.Name == "list_changes"; tool.Annotations.ReadOnlyHint != readOnly {
+			if readOnly := tool.Name == "read_file" || tool.Name == "list_changes" || tool.Name == "get_patch"; tool.Annotations.ReadOnlyHint != readOnly {
 				t.Errorf("%s has the wrong readOnlyHint", tool.Name)
 			}
 		}

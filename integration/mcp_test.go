@@ -20,7 +20,7 @@ func TestMCPListsToolsKeepsAVariableAndSendsAPlot(t *testing.T) {
 		names = append(names, tool.Name)
 	}
 	slices.Sort(names)
-	const all = "checkpoint create_sandbox_session destroy_sandbox_session execute_code list_changes read_file read_process " +
+	const all = "checkpoint create_sandbox_session destroy_sandbox_session edit_file execute_code get_patch list_changes read_file read_process " +
 		"rollback run_command start_process stop_process write_file"
 	if got := strings.Join(names, " "); got != all {
 		t.Errorf("the tools are %s", got)
@@ -38,6 +38,14 @@ func TestMCPListsToolsKeepsAVariableAndSendsAPlot(t *testing.T) {
 	shown := execute("import matplotlib.pyplot as plt; plt.plot([1, x]); plt.show()")
 	shown.expect(t, want{"results.0.png": nil})
 	expectPNG(t, shown)
+	if stored, thrown := c.resource(shown.Results[0].Figure.WorkspaceRef); stored != string(shown.Content[1].Data) {
+		t.Errorf("the plot's resource has %d bytes: %s", len(stored), thrown)
+	}
+	const inOrder = "stdout:\nA\nresult:\n# T\nstdout:\nB\nresult:\n20"
+	ordered := execute("from IPython.display import Markdown; print('A'); display(Markdown('# T')); print('B'); x")
+	if ordered.expect(t, want{"output": inOrder, "stdout": "A\nB\n"}); ordered.text() != inOrder {
+		t.Errorf("the model reads %q", ordered.text())
+	}
 	expectPNG(t, execute("plt.plot([x, 1]); plt.savefig('plot.png'); plt.close()"))
 	expectPNG(t, c.must("read_file", fields{"session_id": id, "path": "plot.png"}))
 
@@ -50,6 +58,9 @@ func expectPNG(t *testing.T, reply toolReply) {
 	t.Helper()
 	if len(reply.Content) < 2 || reply.Content[1].Type != "image" || reply.Content[1].MIMEType != "image/png" {
 		t.Fatalf("no image came with: %s", reply.text())
+	}
+	if reply.structured {
+		t.Error("an image came beside structured content, so some clients would drop it")
 	}
 	_, err := png.Decode(bytes.NewReader(reply.Content[1].Data))
 	check(t, err)
@@ -67,6 +78,10 @@ func TestMCPWithoutASession(t *testing.T) {
 	long.expect(t, want{"truncated": true, "stdout_bytes": 1_000_009})
 	if text := long.text(); len(long.raw) > 5000 || len(text) > 2500 || !strings.Contains(text, "starté") || !strings.Contains(text, "éend") {
 		t.Errorf("a long output came as %d bytes of JSON, and as %.3000s", len(long.raw), text)
+	}
+	around := c.call("execute_code", fields{"code": "print('é' * 9_000_000 + 'A'); display(1); print('B'); display(2); print('C' + 'é' * 9_000)"})
+	if text := around.text(); len(text) > 1300 || !strings.Contains(text, "éA\nresult:\n1\nstdout:\nB\nresult:\n2\nstdout:\nCé") {
+		t.Errorf("values amid a long output came as %.3000s", text)
 	}
 	c.call("run_command", fields{"command": "touch {1..150}"}).expect(t, want{"files.99.change": "added", "files.100": nil, "files_omitted": 50})
 	c.call("run_command", fields{"command": `printf '\x89PNG\r\n\x1a\n' | tee {1..9}.png >/dev/null`}).
@@ -121,14 +136,7 @@ func TestMCPFiles(t *testing.T) {
 		links[strings.TrimPrefix(link.Name, "/home/user/")] = link.URI
 	}
 	for file, wanted := range map[string]string{name: text, "bytes": "\x00\xff", "long": "--max-read", "foreign": "not found"} {
-		var resource struct {
-			Contents [1]struct {
-				Text string
-				Blob []byte
-			}
-		}
-		thrown := c.receive(c.send("readResource", fields{"uri": links[file]}), &resource)
-		if got := resource.Contents[0].Text + string(resource.Contents[0].Blob); got != wanted && !strings.Contains(thrown, wanted) {
+		if got, thrown := c.resource(links[file]); got != wanted && !strings.Contains(thrown, wanted) {
 			t.Errorf("the resource %s: want %.100q, got %.100q and %q", file, wanted, got, thrown)
 		}
 	}
@@ -157,7 +165,10 @@ func TestMCPModelCannotWidenTheOperatorsSettings(t *testing.T) {
 		run("head -c 200M /dev/zero | tail").expect(t, want{"status": "out_of_memory"})
 	}
 	other.expectUnreached(t)
-	c.call("run_command", fields{"session_id": own, "command": "sleep 20"}).expect(t, want{"status": "timeout"})
+	c.call("run_command", fields{"session_id": own, "command": "sleep 600"}).expect(t, want{"status": "timeout"})
+	c.call("run_command", fields{"session_id": own, "command": "sleep 600", "timeout": 1e30}).
+		expect(t, want{"status": "timeout", "message has": "more than 3s and was stopped: the operator allows"})
+	c.refuses("read_file", fields{"session_id": own, "path": "/data/a.txt"}, "use run_command")
 	for field, value := range (fields{"allow_hosts": []string{other.address()}, "limits": fields{"timeout": 60}, "image": "python"}) {
 		c.refuses("execute_code", fields{"code": "1", field: value}, "malformed")
 		c.refuses("create_sandbox_session", fields{field: value}, "malformed")
@@ -184,6 +195,8 @@ func TestMCPModelCannotWidenTheOperatorsSettings(t *testing.T) {
 	c.refuses("write_file", fields{"session_id": own, "path": "copy", "source": shared}, "--allow-path")
 	made := c.must("run_command", fields{"command": "echo kept >a.txt"})
 	c.mustReceive(c.send("readResource", fields{"uri": made.Files[0].WorkspaceRef}), new(any))
+	c.must("write_file", fields{"session_id": own, "path": "a", "content": "a"})
+	h.must("workspace", "cat", "--workspace", "models", c.must("get_patch", fields{"session_id": own}).at("workspace_ref").(string))
 }
 
 func TestMCPCancellingACallEndsItsJob(t *testing.T) {
@@ -234,6 +247,7 @@ func TestMCPRefusesToStartBadly(t *testing.T) {
 	if out := h.call("mcp", "--workdir", "relative"); out.code != 125 || out.stdout != "" || !strings.Contains(out.stderr, "absolute") {
 		t.Errorf("a bad flag gave %+v", out)
 	}
+	h.refusesWith("--patch-dir", "mcp", "--patch-dir", h.write("file", ""))
 	alone := h.command("mcp")
 	alone.Path = filepath.Join(h.Work, "hutch")
 	succeed(t, exec.Command("cp", h.Binary, alone.Path))

@@ -19,6 +19,8 @@ const (
 	largestMessage = 256 << 20
 	// mostResources keeps a server that runs for weeks from growing. The oldest go, and stay in the workspace.
 	mostResources = 10_000
+	// resultKey is where in _meta a reply with images has what would be its structured content.
+	resultKey = "hutch/result"
 )
 
 type server struct {
@@ -39,11 +41,16 @@ func serve(ctx context.Context, settings cli.ToolSettings) error {
 	})
 	reachesOut := len(settings.Job.AllowHosts) > 0
 	for _, tool := range s.box.AllTools() {
-		s.AddTool(&mcp.Tool{
-			Name: tool.Name, Description: tool.Description, InputSchema: tool.Input, OutputSchema: tool.Output,
+		declared := &mcp.Tool{
+			Name: tool.Name, Description: tool.Description, InputSchema: tool.Input,
 			Annotations: &mcp.ToolAnnotations{ReadOnlyHint: tool.ReadOnly, OpenWorldHint: &reachesOut},
-		}, s.handler(ctx, tool))
+		}
+		if tool.Output != nil { // A nil pointer would be sent as null.
+			declared.OutputSchema = tool.Output
+		}
+		s.AddTool(declared, s.handler(ctx, tool))
 	}
+	s.AddReceivingMiddleware(fitToVersion)
 	err := s.Run(ctx, &mcp.StdioTransport{MaxLineLength: largestMessage})
 	if ctx.Err() != nil {
 		err = nil // A signal is one of the ways in which clients end a server.
@@ -58,7 +65,9 @@ func (s *server) handler(serving context.Context, tool toolbox.Tool) mcp.ToolHan
 		defer cancel()
 		defer context.AfterFunc(serving, cancel)()
 
+		stop := reportProgress(ctx, request)
 		reply := tool.Call(ctx, request.Params.Arguments)
+		stop()
 		content := []mcp.Content{&mcp.TextContent{Text: reply.Text}}
 		for _, image := range reply.Images {
 			content = append(content, &mcp.ImageContent{MIMEType: image.MIME, Data: image.Data})
@@ -67,7 +76,11 @@ func (s *server) handler(serving context.Context, tool toolbox.Tool) mcp.ToolHan
 			s.publish(file)
 			content = append(content, &mcp.ResourceLink{URI: file.WorkspaceRef, Name: file.Path, MIMEType: file.MIME, Size: &file.Size})
 		}
-		return &mcp.CallToolResult{Content: content, StructuredContent: reply.Structured, IsError: reply.Failed}, nil
+		result := &mcp.CallToolResult{Content: content, StructuredContent: reply.Structured, IsError: reply.Failed}
+		if len(reply.Images) > 0 { // Several clients give the model the structured content in place of all the rest.
+			result.StructuredContent, result.Meta = nil, mcp.Meta{resultKey: reply.Structured}
+		}
+		return result, nil
 	}
 }
 

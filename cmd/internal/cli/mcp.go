@@ -17,7 +17,8 @@ func NewMCPCommand(serve func(context.Context, ToolSettings) error) *cobra.Comma
 The flags set the limits, paths and network of every sandbox, and the model cannot
 widen them. The sessions that it creates end with the server.`,
 		Example: `  hutch mcp
-  hutch mcp --image python-data --memory 2g --mount ./data:/data`,
+  hutch mcp --image python-data --memory 2g --mount ./data:/data
+  hutch mcp --image python --copy .:. --patch-dir ../patches`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			settings, err := flags.Build()

@@ -1,11 +1,14 @@
 package cli
 
 import (
+	"cmp"
+	"os"
 	"path/filepath"
 	"runtime"
 	"slices"
 
 	"github.com/spf13/cobra"
+	"golang.org/x/sys/unix"
 
 	"github.com/hutch/hutch/runtime/job"
 	"github.com/hutch/hutch/runtime/sandbox"
@@ -18,6 +21,8 @@ type ToolSettings struct {
 	Options sandbox.Options
 	// HostCopies says whether the model may name paths of the host.
 	HostCopies bool
+	// PatchDir, unless it is empty, holds a patch of each session's changes.
+	PatchDir string
 	// TTL is zero for sessions that last as long as the program does.
 	TTL                   job.Duration
 	MaxSessions, Parallel int
@@ -41,6 +46,7 @@ func (f *ToolFlags) Add(cmd *cobra.Command) {
 	flags.Var(PositiveFlag(&f.settings.Parallel), "parallel", "the most jobs at a time outside sessions")
 	flags.Var(LimitFlag(SizeFlag(&f.settings.MaxText)), "max-text", "how much of each output or file the model gets in one reply")
 	flags.Var(LimitFlag(SizeFlag(&f.settings.MaxRead)), "max-read", "the most that one reply reads of a file, or holds of images")
+	flags.StringVar(&f.settings.PatchDir, "patch-dir", "", "keep each session's changes in `DIR`/SESSION.patch, for git apply")
 	f.job.Add(cmd)
 	f.operator.AddRules(cmd)
 }
@@ -56,7 +62,20 @@ func (f *ToolFlags) Build() (settings ToolSettings, err error) {
 	// writable mount could be made a link.
 	settings.HostCopies, settings.Options.RestrictPaths = settings.Options.RestrictPaths, true
 	settings.Options.AllowPaths = slices.Concat(settings.Options.AllowPaths, hostPaths(settings.Job))
-	return settings, settings.Job.Validate()
+	if err := settings.Job.Validate(); err != nil {
+		return settings, err
+	}
+	return settings, makePatchDir(settings.PatchDir)
+}
+
+func makePatchDir(dir string) error {
+	if dir == "" {
+		return nil
+	}
+	if err := cmp.Or(os.MkdirAll(dir, 0o777), unix.Access(dir, unix.W_OK|unix.X_OK)); err != nil {
+		return UsageError("--patch-dir: cannot write in %q: %v: choose another folder", dir, err)
+	}
+	return nil
 }
 
 func hostPaths(j job.Job) (paths []string) {

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"strings"
 	"unicode/utf8"
 
 	"github.com/hutch/hutch/runtime/job"
@@ -16,6 +15,8 @@ type readArguments struct {
 	SessionID string `json:"session_id" jsonschema:"What create_sandbox_session returned."`
 	Path      string `json:"path" jsonschema:"Absolute, or relative to the working directory."`
 	Offset    uint32 `json:"offset,omitempty" jsonschema:"The byte to start at: next_offset of the part before."`
+	StartLine uint32 `json:"start_line,omitempty" jsonschema:"The first line to read, counted from 1."`
+	EndLine   uint32 `json:"end_line,omitempty" jsonschema:"The last line to read."`
 }
 
 type filePart struct {
@@ -24,6 +25,8 @@ type filePart struct {
 	// Content is empty for an image.
 	Content    string `json:"content"`
 	NextOffset int64  `json:"next_offset,omitempty"`
+	// Lines is 0 for a file that is longer than read_file reaches.
+	Lines int `json:"total_lines,omitempty"`
 }
 
 type writeArguments struct {
@@ -37,6 +40,9 @@ type writeArguments struct {
 
 type fileWritten struct {
 	Path string `json:"path"`
+	// Replaced counts the places that an edit changed.
+	Replaced int      `json:"replaced,omitempty"`
+	Warnings []string `json:"warnings,omitempty"`
 }
 
 func (b *Box) readFile(ctx context.Context, arguments readArguments) (Reply, error) {
@@ -49,28 +55,63 @@ func (b *Box) readFile(ctx context.Context, arguments readArguments) (Reply, err
 		return Reply{}, err
 	}
 	part, offset, whole := filePart{Path: arguments.Path, Size: size}, int(arguments.Offset), int64(len(start)) == size
+	first, last, lines := int(arguments.StartLine), int(arguments.EndLine), countLines(start)
+	from, stop := max(offset, lineEnd(start, first-1)), size
+	if last > 0 && (last < lines || whole) {
+		stop = int64(lineEnd(start, last))
+	}
 	image, isImage := asImage(start)
 	switch {
 	case isImage && whole:
 		return Reply{Text: fmt.Sprintf("%s, %d bytes", image.MIME, size), Structured: part, Images: []Image{image}}, nil
-	case !whole && (isImage || offset >= len(start)):
+	case !whole && (isImage || from >= len(start)):
 		return Reply{}, fmt.Errorf("the file has %d bytes, and read_file reaches the first %v (--max-read): use run_command on it", size, b.config.MaxRead)
 	case offset > len(start):
 		return Reply{}, fmt.Errorf("offset %d is past the end of the file, which has %d bytes", offset, size)
 	case bytes.IndexByte(start, 0) >= 0:
-		return Reply{}, fmt.Errorf("the file is not text (%s, %d bytes): use execute_code or run_command on it", http.DetectContentType(start), size)
+		return Reply{}, notText(start, size)
+	case first > max(lines, 1):
+		return Reply{}, fmt.Errorf("start_line %d is past the end of the file, which has %d lines", first, lines)
+	case last > 0 && (last < first || stop < int64(from)):
+		return Reply{}, fmt.Errorf("end_line %d comes before the start: raise it, or leave it out", last)
 	}
-	end := partEnd(start, offset, int(b.config.MaxText))
-	part.Content = string(bytes.ToValidUTF8(start[offset:end], []byte(string(utf8.RuneError))))
+	end := partEnd(start[:min(stop, int64(len(start)))], from, int(b.config.MaxText))
+	if part.Content = string(bytes.ToValidUTF8(start[from:end], []byte(string(utf8.RuneError)))); whole {
+		part.Lines = lines
+	}
 	text := part.Content
 	switch {
 	case size == 0:
 		text = "The file is empty."
-	case int64(end) < size:
+	case int64(end) < stop:
 		part.NextOffset = int64(end)
 		text += fmt.Sprintf("\n[the file has %d bytes: go on with offset %d]", size, end)
 	}
 	return Reply{Text: text, Structured: part}, nil
+}
+
+func notText(start []byte, size int64) error {
+	return fmt.Errorf("the file is not text (%s, %d bytes): use execute_code or run_command on it", http.DetectContentType(start), size)
+}
+
+// countLines also counts a last one that has no line break.
+func countLines(content []byte) int {
+	count := bytes.Count(content, []byte("\n"))
+	if len(content) > 0 && content[len(content)-1] != '\n' {
+		count++
+	}
+	return count
+}
+
+// lineEnd returns the length of the first count lines.
+func lineEnd(content []byte, count int) (end int) {
+	for line := range bytes.Lines(content) {
+		if count--; count < 0 {
+			break
+		}
+		end += len(line)
+	}
+	return end
 }
 
 // partEnd returns where the part that starts at offset ends, which is never inside a character.
@@ -96,9 +137,15 @@ func (b *Box) writeFile(ctx context.Context, arguments writeArguments) (Reply, e
 	case input.ContentBase64 == nil && input.Source == "": // Taking that for an empty file would wipe the one that is there.
 		return Reply{}, errors.New("write_file needs content, content_base64 or source")
 	}
+	b.writing.Lock()
+	defer b.writing.Unlock()
 	warnings, err := s.Write(ctx, false, input)
 	if err != nil {
 		return Reply{}, err
 	}
-	return Reply{Text: strings.Join(append([]string{fmt.Sprintf("Wrote %q.", input.Path)}, warnings...), "\n"), Structured: fileWritten{input.Path}}, nil
+	reply := Reply{Text: fmt.Sprintf("Wrote %q.", input.Path), Structured: fileWritten{Path: input.Path}}
+	for _, warning := range warnings {
+		reply.warn(warning)
+	}
+	return reply, nil
 }

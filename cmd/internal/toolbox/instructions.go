@@ -26,6 +26,9 @@ func (b *Box) Instructions() string {
 	for _, input := range j.Files {
 		lines = append(lines, fmt.Sprintf("Each sandbox starts with a copy of the user's files at %q.", input.Path))
 	}
+	if b.config.PatchDir != "" {
+		lines = append(lines, "What you change under the working directory of a session reaches the user as a patch, so keep scratch files in /tmp.")
+	}
 	for _, mount := range j.Mounts {
 		access := "read-only"
 		if mount.Writable {

@@ -9,6 +9,9 @@ import (
 // reword replaces a remedy on the command line, which a model cannot follow, in the errors that any tool may meet.
 func reword(err error) error {
 	reason := reasonOf(err)
+	if problem, _, onMount := strings.Cut(err.Error(), ": find it in "); onMount && reason == "bad_field" {
+		return job.Invalid(reason, "%s: use run_command on it", problem)
+	}
 	remedy, known := map[string]string{
 		"session_unknown": "create_sandbox_session makes one",
 		"session_paused":  "only the user can resume it",

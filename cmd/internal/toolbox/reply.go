@@ -8,6 +8,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"github.com/hutch/hutch/cmd/internal/cli"
 	"github.com/hutch/hutch/runtime/job"
 )
 
@@ -18,16 +19,24 @@ const (
 	mostDenials = 20
 )
 
-func (b *Box) reply(ctx context.Context, result job.Result) Reply {
+// runResult is a Result as a model gets it.
+type runResult struct {
+	job.Result
+	// Output has a cell's output and values in the order that they came, if the other fields would give another.
+	Output string `json:"output,omitempty"`
+}
+
+func (b *Box) reply(ctx context.Context, result job.Result, order *transcript) Reply {
 	images, warnings := b.pictures(ctx, result)
 	result.Warnings = slices.Concat(result.Warnings, warnings)
-	result = b.shorten(result)
+	short := runResult{Result: b.shorten(result)}
+	short.Output = order.interleave(result, short.Results, int(b.config.MaxText))
 	return Reply{
-		Text:       cmp.Or(describe(result), "It ran, and printed nothing."),
-		Structured: result,
+		Text:       cmp.Or(short.describe(), "It ran, and printed nothing."),
+		Structured: short,
 		Failed:     result.Status != job.OK,
 		Images:     images,
-		Stored:     stored(result),
+		Stored:     append(stored(short.Result), figures(short.Result)...),
 	}
 }
 
@@ -50,10 +59,14 @@ func (b *Box) shorten(r job.Result) job.Result {
 	if extra := len(r.Results) - mostResults; extra > 0 { // The main result comes last.
 		r.Results, r.Warnings = r.Results[extra:], append(r.Warnings, fmt.Sprintf("the first %d values shown are left out", extra))
 	}
+	var texts []string
+	for _, shown := range r.Results {
+		texts = append(texts, cli.DisplayText(shown))
+	}
 	r.Results = slices.Clone(r.Results)
-	for i, shown := range r.Results {
-		text := cmp.Or(shown.Markdown, shown.Text, string(shown.JSON), shown.LaTeX, shown.HTML, shown.SVG)
-		r.Results[i] = job.Display{Text: cut(text, limit/len(r.Results)), IsMainResult: shown.IsMainResult}
+	for i, text := range clipAll(texts, limit) {
+		r.Results[i] = job.Display{Text: text, IsMainResult: r.Results[i].IsMainResult, Figure: r.Results[i].Figure}
+		r.Truncated = r.Truncated || text != texts[i]
 	}
 
 	if extra := len(r.Denied) - mostDenials; extra > 0 {
@@ -82,36 +95,68 @@ func clip(text string, limit int) string {
 	return fmt.Sprintf("%s\n[%d bytes left out]\n%s", text[:head], tail-head, text[tail:])
 }
 
-// describe returns "" when a job went well and has nothing to show.
-func describe(r job.Result) string {
-	var parts []string
-	add := func(label, text string) {
-		if text = strings.TrimRight(text, "\n"); text != "" {
-			parts = append(parts, label+text)
+// sections are the labelled parts of a Reply's text.
+type sections []string
+
+func (s *sections) add(label, text string) {
+	if text = strings.TrimRight(text, "\n"); text != "" {
+		*s = append(*s, label+text)
+	}
+}
+
+func (s *sections) addOutput(stdout, stderr string, values []job.Display) {
+	s.add("stdout:\n", stdout)
+	s.add("stderr:\n", stderr)
+	for _, shown := range values {
+		if s.add("result:\n", shown.Text); shown.Figure != nil {
+			s.add("stored as ", shown.Figure.WorkspaceRef)
 		}
 	}
+}
+
+func (s *sections) String() string { return strings.Join(*s, "\n") }
+
+// describe returns "" when a job went well and has nothing to show.
+func describe(r job.Result) string { return runResult{Result: r}.describe() }
+
+func (r runResult) describe() string {
+	var text sections
 	if r.Status != job.OK {
-		add(string(r.Status)+": ", r.Message)
+		text.add(string(r.Status)+": ", r.Message)
 	}
-	add("stdout:\n", r.Stdout)
-	add("stderr:\n", r.Stderr)
-	for _, shown := range r.Results {
-		add("result:\n", shown.Text)
+	if text.add("", r.Output); r.Output == "" {
+		text.addOutput(r.Stdout, r.Stderr, r.Results)
 	}
 	if e := r.Exception; e != nil {
-		add("", cmp.Or(e.Traceback, e.Name+": "+e.Value))
+		text.add("", cmp.Or(e.Traceback, e.Name+": "+e.Value))
 	}
-	add("changed files:\n", describeFiles(r))
+	text.add("changed files:\n", describeFiles(r.Result))
 	for _, denial := range r.Denied {
-		add("denied by the operator's settings: ", denial.Kind+" "+denial.Name)
+		text.add("denied by the operator's settings: ", denial.Kind+" "+denial.Name)
 	}
 	if r.StateLost {
-		add("", "The session's variables were lost. Its files are kept.")
+		text.add("", "The session's variables were lost. Its files are kept.")
 	}
 	for _, warning := range r.Warnings {
-		add("warning: ", warning)
+		text.add("warning: ", warning)
 	}
-	return strings.Join(parts, "\n")
+	return text.String()
+}
+
+// warn adds a warning to both forms of a Reply, since a client may show the model only one.
+func (r *Reply) warn(warning string) {
+	r.Text += "\nwarning: " + warning
+	switch structured := r.Structured.(type) {
+	case runResult:
+		structured.Warnings = append(structured.Warnings, warning)
+		r.Structured = structured
+	case fileWritten:
+		structured.Warnings = append(structured.Warnings, warning)
+		r.Structured = structured
+	case processState:
+		structured.Warnings = append(structured.Warnings, warning)
+		r.Structured = structured
+	}
 }
 
 func describeFiles(r job.Result) string {
@@ -134,4 +179,13 @@ func describeFiles(r job.Result) string {
 
 func stored(r job.Result) []job.File {
 	return slices.DeleteFunc(slices.Clone(r.Files), func(file job.File) bool { return file.WorkspaceRef == "" })
+}
+
+func figures(r job.Result) (files []job.File) {
+	for _, shown := range r.Results {
+		if f := shown.Figure; f != nil && f.WorkspaceRef != "" {
+			files = append(files, job.File{Path: f.Name, MIME: f.MIME, Size: f.Size, WorkspaceRef: f.WorkspaceRef})
+		}
+	}
+	return files
 }

@@ -84,6 +84,7 @@ func (b *Box) remove(ctx context.Context, id string) error {
 	if err != nil {
 		return err
 	}
+	_ = b.keepPatch(ctx, s) // A process may have written since the last call. It reports its own failure.
 	if err := s.Remove(context.WithoutCancel(ctx)); err != nil && !hasEnded(err) {
 		return err
 	}

@@ -17,6 +17,8 @@ type Box struct {
 	config cli.ToolSettings
 	// running and opened hold a token for each job outside a session, and for each session.
 	running, opened chan struct{}
+	// writing keeps the edits that a model asks for at once from undoing each other.
+	writing sync.Mutex
 
 	mutex    sync.Mutex
 	sessions map[string]*session.Session

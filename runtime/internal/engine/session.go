@@ -62,6 +62,9 @@ func Start(ctx context.Context, j job.Job, options job.Options, storage Storage)
 		s.defaults = admission.Session{Job: a.Job, Profile: a.Profile, Options: options, Egress: a.Sandbox.Egress}
 		// The default paths to collect follow each step's own workdir.
 		s.defaults.Job.ID, s.defaults.Job.Files, s.defaults.Job.Setup, s.defaults.Job.Collect = nil, nil, nil, j.Collect
+		if chosen := a.Collect.Workspace; chosen != j.WithDefaults().Collect.Workspace {
+			s.defaults.Job.Collect.Workspace = chosen // The policy chose it, and clients must be able to find it.
+		}
 		j = a.Job
 		report, err = s.open(ctx, a, storage)
 		report = withEgress(report, a)
