@@ -79,6 +79,9 @@ func (b *Box) job(sessionID string) job.Job {
 func (b *Box) run(ctx context.Context, j job.Job, seconds float64) (Reply, error) {
 	longest := b.config.Job.WithDefaults().Limits.Timeout
 	remedy := fmt.Sprintf("the operator allows a call %v at most (--timeout)", longest)
+	if j.Command != nil {
+		remedy += "; start_process is for longer work"
+	}
 	switch {
 	case seconds < 0:
 		return Reply{}, job.Invalid("bad_field", "timeout is %v: give a number of seconds above 0, or leave it out", seconds)
