@@ -85,6 +85,14 @@ func TestCellsInJavaLetGoOfWhatTheyOnlyShowed(t *testing.T) {
 	n.cell("own.data.length", want{"text": "41943040"})
 }
 
+func TestCellsInJavaRunBesideASecret(t *testing.T) {
+	t.Parallel()
+	h := newHome(t, "java")
+	h.Env = append(h.Env, "KEY=kept-outside")
+	n := notebook{h, h.session("--image", "java", "--timeout", "3m", "--secret", "KEY@127.0.0.1:9"), "java"}
+	n.cell(`System.getenv("KEY").equals("kept-outside")`, want{"text": "false"})
+}
+
 func TestCellsKeepTheirFigures(t *testing.T) {
 	n := newNotebook(t, "python", "python-data", "--workspace", "charts")
 	const plot = "import matplotlib.pyplot as plt; plt.plot([1, 2]);"

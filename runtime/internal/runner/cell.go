@@ -35,7 +35,9 @@ func (r *Runner) runCell(ctx context.Context, a *admission.Admitted, streams pro
 	}
 	streams.Merge, streams.Logs = a.MergeStderr, r.config.Logs
 	step := a.Job
-	step.Env = overlaid(r.Sandbox.SecretEnv(), a.Env) // A secret may be newer than the interpreter.
+	if a.Language != "java" { // A JVM cannot change its variables, and refuses a cell that brings some.
+		step.Env = overlaid(r.Sandbox.SecretEnv(), a.Env) // A secret may be newer than the interpreter.
+	}
 	ran, err := r.cells.Run(ctx, cell.Cell{
 		Interpreter: a.Language + " " + a.User, Start: start, StartTime: a.Limits.SetupTimeout,
 		Code: planned.Code, Request: cellRequest(step, opening.Job), Streams: streams, Display: a.Options.Display,
