@@ -87,7 +87,7 @@ function display(value, isMainResult) {
   }
   reply({ display: shown });
   try {
-    if (shownSignal !== undefined) fs.readSync(shownSignal, Buffer.alloc(1));
+    if (shownSignal !== undefined && !isMainResult) fs.readSync(shownSignal, Buffer.alloc(1));
   } catch (error) {
     if (error.code !== 'EINTR') throw error;
   }

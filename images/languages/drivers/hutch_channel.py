@@ -99,15 +99,15 @@ def flush_streams() -> None:
             stream.flush()
 
 
-def display(bundle: Mapping[str, Any], is_main_result: bool = False) -> None:
-    """Sends a value, given as its forms by MIME type."""
+def display(bundle: Mapping[str, Any], is_main_result: bool = False, *, is_last: bool = False) -> None:
+    """Sends a value, given as its forms by MIME type. Unless nothing is printed after it, it waits until that is shown."""
     forms = {FIELDS[mime]: encode(FIELDS[mime], value) for mime, value in bundle.items() if mime in FIELDS}
     if not forms:
         return
     flush_streams()
     with replying:
         reply(display={**forms, "is_main_result": is_main_result})
-        if "shown" in descriptors:
+        if "shown" in descriptors and not is_last:
             os.read(descriptors["shown"], 1)
 
 

@@ -67,7 +67,7 @@ class PlainShell:
         self.evaluate(compile(tree, name, "exec", flags, dont_inherit=True))
         if (value := self.evaluate(expression)) is not None:
             self.names["_"] = value
-            channel.display(forms(value), is_main_result=True)
+            channel.display(forms(value), is_main_result=True, is_last=True)
 
     def evaluate(self, code: CodeType) -> Any:
         value = eval(code, self.names)
