@@ -114,7 +114,7 @@ func (c *client) post(kind wire.Kind, payload []byte) error {
 }
 
 func (c *client) postDisplay(display job.Display) {
-	payload, _ := json.Marshal(display) // It came as JSON.
+	payload, _ := wire.EncodeDisplay(display) // It came as JSON.
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
 	c.enqueue(frame{wire.KindDisplay, payload})

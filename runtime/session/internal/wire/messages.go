@@ -174,6 +174,9 @@ func TooOld(detail string) error {
 // Encode returns the payload of the Reply's frame.
 func (r Reply) Encode() ([]byte, error) { return marshal(r) }
 
+// EncodeDisplay returns the payload of a Display frame.
+func EncodeDisplay(display job.Display) ([]byte, error) { return marshal(display) }
+
 // DecodeReply reads a Reply.
 func DecodeReply(payload []byte) (r Reply, err error) {
 	decoder := json.NewDecoder(bytes.NewReader(payload))
