@@ -146,7 +146,7 @@ func TestMCPKeepsAPatchUpToDate(t *testing.T) {
 
 	c.process(id, "echo late >e; exec sleep $((1000 + 1))")
 	eventually(t, "the process has written", func() bool { return h.isRunning("sleep 1001") })
-	c.close()
+	c.must("destroy_sandbox_session", with())
 	expectFiles("a e")
 	h.git("project", "apply", kept)
 	wantContent(t, h.Work+"/project/a", "new\n")

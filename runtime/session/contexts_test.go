@@ -41,7 +41,7 @@ func TestContextsKeepTheirVariablesAndFoldersApart(t *testing.T) {
 	expectValue(t, s, b.Name, "x = 2; "+state, "(2, '/home/user', 0)")
 	expectValue(t, s, "a", state, "(1, '/tmp', 1000)")
 
-	const sleeps = "import glob; any('600' in open(each).read() for each in glob.glob('/proc/*/cmdline'))"
+	const sleeps = "import subprocess; subprocess.run(['pgrep', '-f', 'sleep 600']).returncode == 0"
 	expectValue(t, s, b.Name, sleeps, "True")
 	check(t, s.RestartContext(ctx, "a"))
 	if expectValue(t, s, "a", state, "(None, '/home/user/new', 1000)").StateLost {
