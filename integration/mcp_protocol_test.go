@@ -34,14 +34,14 @@ func TestMCPSendsOnlyWhatTheAgreedVersionHas(t *testing.T) {
 			t.Parallel()
 			check(t, buildSiblings())
 			server := newHome(t, "base").spawn("mcp", "--timeout", "none")
-			var sent string
+			var sent strings.Builder
 			ask := func(id any, method string, params fields, awaited string) {
 				message := fields{"jsonrpc": "2.0", "id": id, "method": method, "params": params}
 				if id == nil {
 					delete(message, "id")
 				}
 				check(t, json.NewEncoder(server.stdin).Encode(message))
-				for line := ""; !strings.Contains(line, awaited); sent += line {
+				for line := ""; !strings.Contains(line, awaited); sent.WriteString(line) {
 					line = server.line()
 				}
 			}
@@ -52,8 +52,8 @@ func TestMCPSendsOnlyWhatTheAgreedVersionHas(t *testing.T) {
 			ask(4, "tools/call", fields{"name": "run_command", "arguments": fields{"command": "sleep 600"}, "_meta": fields{"progressToken": "long"}},
 				`"progressToken":"long"`)
 			for word, since := range added {
-				if strings.Contains(sent, word) != (version >= since) {
-					t.Errorf("%s came with %s, and the server sent:\n%s", word, since, sent)
+				if strings.Contains(sent.String(), word) != (version >= since) {
+					t.Errorf("%s came with %s, and the server sent:\n%s", word, since, &sent)
 				}
 			}
 			check(t, server.stdin.Close())
