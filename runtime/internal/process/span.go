@@ -19,6 +19,8 @@ type Clock struct {
 	Wall, CPU job.Duration
 	// CPUs is how quickly CPU time can pass.
 	CPUs float64
+	// Excused, if set, returns how much of the wall time so far does not count.
+	Excused func() time.Duration
 }
 
 // A Span is a stretch of a process's life, against which limits are counted: all of it, or one cell.
@@ -83,6 +85,9 @@ func (s *Span) Await(ctx context.Context, done <-chan struct{}) verdict.Stop {
 
 func (s *Span) elapsed() time.Duration {
 	now, _ := s.process.place.Downtime.Now()
+	if s.clock.Excused != nil {
+		return max(now.Sub(s.began)-s.clock.Excused(), 0)
+	}
 	return now.Sub(s.began)
 }
 
