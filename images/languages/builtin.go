@@ -15,13 +15,16 @@ func builtin() []*Language {
 		Image: "python", Official: "docker.io/library/python:3-slim",
 		Run: words("python3 {source}"),
 		// What was printed before a timeout or a kill must not die in a buffer.
-		Env:     map[string]string{"PYTHONUNBUFFERED": "1"},
-		dialect: dialect{adapt: adaptPython, cellDriver: "hutch_cell.py", checksImports: true},
+		Env: map[string]string{"PYTHONUNBUFFERED": "1"},
+		dialect: dialect{
+			adapt: adaptPython, cellDriver: "hutch_cell.py", checksImports: true, runsTests: true,
+			syntaxCheck: []string{"-I", "-S", "-c", "import sys; compile(open(sys.argv[1], 'rb').read(), sys.argv[1], 'exec')"},
+		},
 	}, {
 		Name: "javascript", Aliases: words("js node nodejs node.js"), Extensions: words(".js .mjs .cjs"),
 		Image: "javascript", Official: "docker.io/library/node:lts-slim",
 		Run:     words(node + " {source}"),
-		dialect: dialect{adapt: adaptJavaScript, cellDriver: "cell.cjs", checksImports: true},
+		dialect: dialect{adapt: adaptJavaScript, cellDriver: "cell.cjs", checksImports: true, runsTests: true, syntaxCheck: words("--check")},
 	}, {
 		Name: "typescript", Aliases: words("ts"), Extensions: words(".ts .mts .cts"),
 		Image:   "typescript",
@@ -46,12 +49,12 @@ func builtin() []*Language {
 		Name: "bash", Aliases: words("sh shell"), Extensions: words(".sh .bash"),
 		Image: "base", Official: "docker.io/library/debian:stable-slim",
 		Run:     words("bash {source}"),
-		dialect: dialect{cellDriver: "cell.bash"},
+		dialect: dialect{cellDriver: "cell.bash", syntaxCheck: words("-O extglob -n")},
 	}, {
 		Name: "r", Aliases: words("rscript"), Extensions: words(".R .r"),
 		Image: "r", Official: "docker.io/library/r-base:latest",
 		Run:     words("Rscript {source}"),
-		dialect: dialect{adapt: adaptR, cellDriver: "cell.R"},
+		dialect: dialect{adapt: adaptR, cellDriver: "cell.R", syntaxCheck: words("-e invisible(parse(commandArgs(TRUE)))")},
 	}, {
 		Name: "c", Aliases: words("gcc"), Extensions: words(".c"),
 		Image: "c", Official: "docker.io/library/gcc:latest",

@@ -8,6 +8,9 @@ import (
 	"github.com/hutch/hutch/images/languages/internal/scan"
 )
 
+// testsHook ends a source that has tests. It gives tests.cjs a way into the scope of the source's names.
+const testsHook = "\n;globalThis[Symbol.for('hutch.tests')]?.(function () { return eval(arguments[0]); });\n"
+
 // moduleSettings is what modules.cjs takes from its variable.
 type moduleSettings struct {
 	Allowed []string `json:"allowed"`
@@ -34,13 +37,18 @@ func adaptJavaScript(d *draft) error {
 			d.name = stem(d.name) + ".cjs"
 		}
 	}
-	d.preferInPlace()
+	if d.tests == nil {
+		d.preferInPlace()
+	} else {
+		d.code, d.tests = append(d.code, testsHook...), rewriteCellImports(d.tests)
+		d.env["HUTCH_TESTS"], d.beforeSource = d.Workdir, []string{"--require", d.driver("tests.cjs")}
+	}
 	settings := moduleSettings{Allowed: d.AllowedImports, Source: d.source(), Workdir: d.Workdir}
 	checked := d.AllowedImports != nil || d.displaced()
 	settings.Hooks = traits.importsScript || traits.imports && checked || d.AllowedImports != nil
 	if checked || settings.Hooks {
 		text, err := json.Marshal(settings)
-		d.env["HUTCH_MODULES"], d.beforeSource = string(text), []string{"--require", d.driver("modules.cjs")}
+		d.env["HUTCH_MODULES"], d.beforeSource = string(text), append(d.beforeSource, "--require", d.driver("modules.cjs"))
 		return err
 	}
 	return nil

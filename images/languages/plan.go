@@ -29,6 +29,10 @@ type Request struct {
 	Buffered bool
 	// SingleProcess says that the run phase can start no other program.
 	SingleProcess bool
+	// Tests, unless empty, run after Code and see its names.
+	Tests string
+	// CheckSyntax asks for a Compile that only reads the code, in a language that has no compiler.
+	CheckSyntax bool
 }
 
 // Plan is how to run some code.
@@ -42,6 +46,8 @@ type Plan struct {
 	Env map[string]string
 	// Channel says that Run reads requests on descriptor 3 and replies on 4.
 	Channel bool
+	// Tests is nil, or else Run is a driver that takes them on its Channel.
+	Tests []byte
 }
 
 // draft is a Plan that a dialect may still change.
@@ -49,6 +55,7 @@ type draft struct {
 	Request
 	language *Language
 	code     []byte
+	tests    []byte
 	// name is the source's file name, and main its stem or its class.
 	name, main string
 	// inPlace is a file of Workdir that is the source already.
@@ -77,8 +84,13 @@ func (l *Language) Plan(r Request) (Plan, error) {
 	if len(r.CompileArgs) > 0 && (len(l.Compile) == 0 || r.Cell) {
 		return Plan{}, fmt.Errorf("compile_args (--compile-arg) has no compiler to go to, since this %s code is not compiled: leave it out", l.Name)
 	}
+	if r.Tests != "" && !l.dialect.runsTests {
+		return Plan{}, fmt.Errorf("test_code (--test) is for python and javascript: judge %s with cases, or put the tests in its code", l.Name)
+	}
 	d := &draft{Request: r, language: l, code: clean(r.Code), name: l.sourceName(r.Filename), env: ThreadEnv(r.CPUs)}
-	d.main = stem(d.name)
+	if d.main = stem(d.name); r.Tests != "" {
+		d.tests = append(clean(r.Tests), '\n')
+	}
 	if l.dialect.adapt != nil {
 		if err := cmp.Or(l.dialect.adapt(d), d.checkSiblings()); err != nil {
 			return Plan{}, err
@@ -98,7 +110,7 @@ func (l *Language) sourceName(given string) string {
 
 func (d *draft) finish() Plan {
 	l, values := d.language, strings.NewReplacer(d.placeholders()...)
-	plan := Plan{Code: d.code, Env: d.env, Channel: d.Cell || d.AllowedImports != nil}
+	plan := Plan{Code: d.code, Env: d.env, Channel: d.Cell || d.AllowedImports != nil || d.tests != nil, Tests: d.tests}
 	for name, value := range l.Env {
 		plan.Env[name] = values.Replace(value)
 	}
@@ -112,6 +124,8 @@ func (d *draft) finish() Plan {
 		at := len(l.Compile) + d.argumentsAt
 		own := slices.Insert(d.expand(l.Compile[:at], values), 1, d.compileFlags...)
 		plan.Compile = slices.Concat(d.beforeCompiler, own, d.CompileArgs, d.expand(l.Compile[at:], values))
+	} else if d.CheckSyntax && l.dialect.syntaxCheck != nil {
+		plan.Compile = slices.Concat(d.expand(l.Run[:1], values), l.dialect.syntaxCheck, []string{d.source()})
 	}
 	at := max(0, slices.Index(l.Run, "{source}"))
 	plan.Run = slices.Concat(d.expand(l.Run[:at], values), d.beforeSource, d.expand(l.Run[at:], values), d.Args)

@@ -25,8 +25,13 @@ func adaptPython(d *draft) error {
 	if d.displaced() {
 		d.env["PYTHONPATH"] = d.Workdir
 	}
-	if d.AllowedImports != nil {
-		d.beforeSource = []string{d.driver("hutch_imports.py"), strings.Join(d.AllowedImports, ",")}
+	switch allowed := strings.Join(d.AllowedImports, ","); {
+	case d.tests != nil && d.AllowedImports == nil:
+		d.beforeSource = []string{d.driver("hutch_tests.py"), "*"}
+	case d.tests != nil:
+		d.beforeSource = []string{d.driver("hutch_tests.py"), "," + allowed}
+	case d.AllowedImports != nil:
+		d.beforeSource = []string{d.driver("hutch_imports.py"), allowed}
 	}
 	return nil
 }

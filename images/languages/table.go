@@ -35,6 +35,9 @@ type dialect struct {
 	// cellDriver is the file of Drivers that runs cells.
 	cellDriver    string
 	checksImports bool
+	runsTests     bool
+	// syntaxCheck goes between the interpreter and a source, which is then read and not run.
+	syntaxCheck []string
 	// isProgram, if set, tells the code that a session runs as a program and not as a cell.
 	isProgram func(code []byte) bool
 }

@@ -13,12 +13,16 @@ const (
 )
 
 // WithDefaults returns the Job with every unset field filled in, but for Language and Image, which depend on the host.
+// Convention, Tolerance and TotalTimeout stay unset too, since a session's older supervisor would refuse them.
 // Workdir and the collected paths come back clean and absolute.
 func (j Job) WithDefaults() Job {
 	j.Workdir = path.Clean(cmp.Or(j.Workdir, "/home/user"))
 	j.User = cmp.Or(j.User, "user")
 	j.Seccomp = cmp.Or(j.Seccomp, "default")
 	j.OnDenial = cmp.Or(j.OnDenial, "errno")
+	if j.Tolerance != nil {
+		j.Compare = cmp.Or(j.Compare, "float")
+	}
 	j.Compare = cmp.Or(j.Compare, "trim")
 	j.Limits = j.Limits.withDefaults()
 	if j.Collect.Paths == nil && len(j.Cases) == 0 {

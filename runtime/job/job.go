@@ -56,9 +56,18 @@ type Job struct {
 
 	// Cases is nil for a job that is not judged. An empty list is refused.
 	Cases []Case `json:"cases,omitzero"`
-	// Compare is "trim", "exact" or "tokens".
-	Compare       string `json:"compare,omitempty"`
-	StopOnFailure bool   `json:"stop_on_failure,omitempty"`
+	// Compare is "trim", "exact", "tokens" or "float".
+	Compare string `json:"compare,omitempty"`
+	// Tolerance is nil for 1e-6. It implies that Compare is "float".
+	Tolerance     *float64 `json:"tolerance,omitempty"`
+	StopOnFailure bool     `json:"stop_on_failure,omitempty"`
+	// Checker decides each case, in place of Compare. Interactor talks with the program on its stdin and stdout.
+	Checker    *Program `json:"checker,omitempty"`
+	Interactor *Program `json:"interactor,omitempty"`
+	// Convention is "testlib" or "kattis": how those two are called.
+	Convention string `json:"convention,omitempty"`
+	// TestCode is Python or JavaScript that runs after Code, and sees its names.
+	TestCode string `json:"test_code,omitempty"`
 
 	SessionID string `json:"session_id,omitempty"`
 	// Background starts it as a process, beside the session's steps. The Result comes once it has started.
@@ -94,6 +103,8 @@ type Limits struct {
 	Timeout      Duration `json:"timeout,omitempty"`
 	CPUTime      Duration `json:"cpu_time,omitempty"`
 	SetupTimeout Duration `json:"setup_timeout,omitempty"`
+	// TotalTimeout is for all cases together.
+	TotalTimeout Duration `json:"total_timeout,omitempty"`
 	Memory       Size     `json:"memory,omitempty" session:"fixed"`
 	CPUs         float64  `json:"cpus,omitempty"`
 	Pids         int      `json:"pids,omitempty"`
@@ -121,14 +132,6 @@ type Collect struct {
 	MaxTotalSize Size `json:"max_total_size,omitempty"`
 	MaxFiles     int  `json:"max_files,omitempty"`
 	MaxInline    Size `json:"max_inline,omitempty"`
-}
-
-// Case is one input of a program that is judged.
-type Case struct {
-	Stdin string   `json:"stdin,omitempty"`
-	Args  []string `json:"args,omitempty"`
-	// ExpectedStdout is nil when any output passes. It never enters the sandbox.
-	ExpectedStdout *string `json:"expected_stdout,omitempty"`
 }
 
 // Size is a number of bytes. In JSON it is a string with a unit, such as "256m".

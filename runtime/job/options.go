@@ -33,6 +33,8 @@ type Options struct {
 	// Display gets each value that a cell shows: after all that the cell printed before it, and before all that it prints
 	// later. The cell waits for it to return.
 	Display func(Display) `json:"-"`
+	// OnCase gets the Result of each of a Job's cases as it ends. The next case waits for it.
+	OnCase func(Result) `json:"-"`
 	// Resize gives the new sizes of a Job's terminal. It means that someone is at it, so there is no default timeout.
 	Resize <-chan Terminal `json:"-"`
 }

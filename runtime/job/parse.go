@@ -2,6 +2,7 @@ package job
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"math"
@@ -16,6 +17,8 @@ const (
 	maxSizeVariable = "HUTCH_MAX_JOB_SIZE"
 	// unset marks the plain numbers while a Job is decoded, so that a written 0 can be told from a missing field.
 	unset = math.MinInt32
+	// unsetText does the same for a written "".
+	unsetText = "\x00"
 )
 
 // MaxSize is the most JSON that one Job may take: 256 MiB, or $HUTCH_MAX_JOB_SIZE. A reader needs to take only one
@@ -35,10 +38,10 @@ func MaxSize() (Size, error) {
 func Parse(data []byte) (Job, error) { return ParseOver(nil, data) }
 
 // ParseOver is like [Parse], but fields that data leaves out come from the Job in defaults. Limits, Collect and Env
-// are merged field by field; a list is replaced whole.
+// are merged field by field; a list, a checker or an interactor is replaced whole.
 func ParseOver(defaults, data []byte) (Job, error) {
 	var j Job
-	j.Limits.CPUs, j.Limits.Pids, j.Collect.MaxFiles = unset, unset, unset
+	j.Limits.CPUs, j.Limits.Pids, j.Collect.MaxFiles, j.TestCode = unset, unset, unset, unsetText
 	if len(defaults) > 0 {
 		if err := j.decode(defaults); err != nil {
 			return identify(data), fmt.Errorf("in the defaults: %w", err)
@@ -46,12 +49,17 @@ func ParseOver(defaults, data []byte) (Job, error) {
 	}
 	base := j
 	// The decoder would write a list's entries over the old ones, and mix their fields.
-	j.Files, j.Mounts, j.Cases, j.Secrets = nil, nil, nil, nil
+	j.Files, j.Mounts, j.Cases, j.Secrets, j.Checker, j.Interactor = nil, nil, nil, nil, nil, nil
 	j.Code, j.Command, j.Stdin, j.StdinBase64 = "", nil, "", nil
 	if err := j.decode(data); err != nil {
 		return identify(data), err
 	}
-	j.inherit(base)
+	switch j.inherit(base); j.TestCode {
+	case "":
+		return identify(data), errNoTests()
+	case unsetText:
+		j.TestCode = ""
+	}
 	for _, err := range []error{
 		settle(&j.Limits.CPUs, "limits.cpus"), settle(&j.Limits.Pids, "limits.pids"), settle(&j.Collect.MaxFiles, "collect.max_files"),
 	} {
@@ -73,7 +81,7 @@ func (j *Job) decode(data []byte) error {
 	if problem := strictjson.Decode(data, j); problem != nil {
 		return Invalid(problem.Reason, "%s", problem.Message)
 	}
-	if slices.ContainsFunc(j.Cases, func(c Case) bool { return c.ExpectedStdout == nil }) {
+	if slices.ContainsFunc(j.Cases, func(c Case) bool { return c.ExpectedStdout == nil && c.ExpectedSource == "" }) {
 		return refuseNullAnswers(data)
 	}
 	return nil
@@ -84,17 +92,25 @@ func refuseNullAnswers(data []byte) error {
 	var written struct {
 		Cases []*struct {
 			Expected json.RawMessage `json:"expected_stdout"`
+			Source   json.RawMessage `json:"expected_source"`
 		}
 	}
 	text, _ := textfile.Decode(data)
 	_ = json.Unmarshal(text, &written) // The Job was just read from it.
 	for i, each := range written.Cases {
-		if each == nil || string(each.Expected) == "null" {
-			return badField(fmt.Sprintf("cases[%d].expected_stdout", i), "it is null, so any output would pass: give the answer, or leave the field out")
+		const remedy = "so any output would pass: give the answer, or leave the field out"
+		switch {
+		case each != nil && (holdsText(each.Source) || bytes.HasPrefix(each.Expected, []byte(`"`))):
+		case each == nil || each.Expected != nil:
+			return badField(fmt.Sprintf("cases[%d].expected_stdout", i), "it is null, %s", remedy)
+		case each.Source != nil:
+			return badField(fmt.Sprintf("cases[%d].expected_source", i), "it is null or empty, %s", remedy)
 		}
 	}
 	return nil
 }
+
+func holdsText(value json.RawMessage) bool { return len(value) > len(`""`) && value[0] == '"' }
 
 // inherit takes from base what was set aside while decoding. Fields that exclude each other go together.
 func (j *Job) inherit(base Job) {
@@ -116,6 +132,7 @@ func (j *Job) inherit(base Job) {
 	if j.Cases == nil {
 		j.Cases = base.Cases
 	}
+	j.Checker, j.Interactor = cmp.Or(j.Checker, base.Checker), cmp.Or(j.Interactor, base.Interactor)
 }
 
 func settle[T int | float64](number *T, field string) error {

@@ -60,8 +60,13 @@ type Result struct {
 	Exception *Exception `json:"exception,omitempty"`
 
 	Cases []Result `json:"cases,omitzero"`
-	// Passed is set on each of Cases.
-	Passed *bool `json:"passed,omitempty"`
+	// Passed is set on each of Cases. Name is the Case's, and Score is nil unless points were given.
+	Passed         *bool    `json:"passed,omitempty"`
+	Name           string   `json:"name,omitempty"`
+	CheckerMessage string   `json:"checker_message,omitempty"`
+	Score          *float64 `json:"score,omitempty"`
+	// Difference is set where a comparison found a wrong answer: on the case, and on the whole if it has that case's status.
+	Difference *Difference `json:"difference,omitempty"`
 
 	SessionID string `json:"session_id,omitempty"`
 	StateLost bool   `json:"state_lost,omitempty"`

@@ -24,6 +24,7 @@ func (j Job) Validate() error {
 	return cmp.Or(
 		j.validateConflicts(),
 		j.validateProgram(),
+		j.validateJudging(),
 		validateEnv(j.Env),
 		j.validateSecrets(),
 		j.validateChoices(),
@@ -74,14 +75,6 @@ func (j Job) validateProgram() error {
 	}
 	if name := j.Filename; name == "." || name == ".." || len(name) > longestName || strings.ContainsAny(name, "/\x00") {
 		return badField("filename", "%.80q is not a plain file name such as \"main.py\"", name)
-	}
-	if j.Cases != nil && len(j.Cases) == 0 {
-		return badField("cases", "the list is empty, so any program would pass: give the cases, or leave the field out")
-	}
-	for i, each := range j.Cases {
-		if err := validateArguments(fmt.Sprintf("cases[%d].args", i), each.Args); err != nil {
-			return err
-		}
 	}
 	return cmp.Or(
 		validateArguments("command", j.Command),
@@ -148,7 +141,6 @@ func (j Job) validateChoices() error {
 		validatePath("workdir", j.Workdir),
 		validateUser(j.User),
 		oneOf("on_denial", j.OnDenial, "errno", "kill"),
-		oneOf("compare", j.Compare, "trim", "exact", "tokens"),
 	)
 }
 

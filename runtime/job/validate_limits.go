@@ -23,6 +23,7 @@ func (l Limits) validate() error {
 		atLeast("limits.timeout", l.Timeout, Duration(time.Millisecond)),
 		atLeast("limits.cpu_time", l.CPUTime, Duration(time.Millisecond)),
 		atLeast("limits.setup_timeout", l.SetupTimeout, Duration(time.Millisecond)),
+		atLeast("limits.total_timeout", l.TotalTimeout, Duration(time.Millisecond)),
 		atLeast("limits.memory", l.Memory, 8*mebibyte),
 		atLeast("limits.cpus", l.CPUs, 0.01),
 		atLeast("limits.pids", l.Pids, 1),

@@ -20,7 +20,7 @@ import (
 
 // Options configure a [Pool]. The zero value is ready to use.
 type Options struct {
-	// Options hold for every job, so they can have no streams, Out or Patch.
+	// Options hold for every job, so they can have no streams, OnCase, Out or Patch.
 	sandbox.Options
 	// Parallel is how many jobs run at once, memory allowing. The default is the number of processors.
 	Parallel int
@@ -46,7 +46,7 @@ func New(options Options) (*Pool, error) {
 		return nil, job.Invalid("bad_usage", "--parallel is %d: it must be 1 or more", options.Parallel)
 	case options.NoFork && len(options.Preload) > 0:
 		return nil, job.Invalid("bad_usage", "--preload works through forking: leave it or --no-fork out")
-	case options.Stdin != nil || options.Stdout != nil || options.Stderr != nil || options.Out != "" || options.Patch != "":
+	case options.Stdin != nil || options.Stdout != nil || options.Stderr != nil || options.OnCase != nil || options.Out != "" || options.Patch != "":
 		return nil, job.Invalid("bad_usage", "jobs side by side cannot share streams, --out or --patch: take output and files from each Result")
 	}
 	for _, name := range options.Preload {

@@ -41,8 +41,14 @@ type Admitted struct {
 	CompileLimits cgroup.Limits
 	IsStep        bool
 	IsCell        bool
+	// Role is "checker" or "interactor" for one of a job's Validators.
+	Role string
 	// Forkable means that nothing in the Job keeps a fork of a started Python from behaving as a new one.
 	Forkable bool
+	// Buffered means that the program's output counts only as a whole, or where it flushes.
+	Buffered bool
+	// Validators are the Job's Checker and Interactor, each admitted as a job of its own.
+	Validators Validators
 	// Learn has the program's filter record what it uses.
 	Learn bool
 }
@@ -109,6 +115,9 @@ func admit(j job.Job, options job.Options, session *Session) (_ *Admitted, err e
 	a.CompileLimits = compileLimits(a.Limits, rules)
 	a.derive(options.RestrictPaths || rules.LimitsPaths())
 	a.Sandbox.Egress = network
+	if a.Validators, err = admitValidators(a.Job, options); err != nil {
+		return nil, err
+	}
 	return a, nil
 }
 
@@ -122,10 +131,10 @@ func withOpenEnd(j job.Job, options job.Options, rules *policy.Policy) job.Job {
 
 // derive fills in what follows from the rest. Paths that were checked must have no links when they are opened.
 func (a *Admitted) derive(pathsChecked bool) {
-	if a.IsCell = a.SessionID != "" && a.Lang != nil && a.Lang.RunsAsCell(a.Code) && !a.Background && a.TTY.IsZero(); a.Cell != nil {
+	if a.IsCell = a.SessionID != "" && a.Lang != nil && a.Lang.RunsAsCell(a.Code) && !a.Background && a.TTY.IsZero() && a.TestCode == ""; a.Cell != nil {
 		a.IsCell = *a.Cell
 	}
-	a.Forkable = isForkable(a.Job) && a.withinDefault()
+	a.Forkable, a.Buffered = isForkable(a.Job) && a.withinDefault(), len(a.Cases) > 0 && !a.MergeStderr
 	a.Sandbox = instance.Spec{
 		Home: a.Options.Home, Image: a.Image, AllowMissing: a.Options.AllowMissing,
 		Limits: cgroup.Limits{Memory: int64(a.Limits.Memory), CPUs: a.Limits.CPUs, Pids: a.Limits.Pids}, Disk: int64(a.Limits.Disk),
@@ -142,12 +151,19 @@ func compileLimits(l job.Limits, rules *policy.Policy) cgroup.Limits {
 	return limits
 }
 
-// MostMemory is the largest limit of any of the job's phases.
+// MostMemory is the most that the limits of what runs at one time add up to.
 func (a *Admitted) MostMemory() int64 {
-	if a.Lang != nil && len(a.Lang.Compile) > 0 {
-		return a.CompileLimits.Memory
+	most := int64(a.Limits.Memory)
+	if interactor := a.Validators.Interactor; interactor != nil {
+		most = max(most+int64(interactor.Limits.Memory), interactor.MostMemory())
 	}
-	return int64(a.Limits.Memory)
+	if checker := a.Validators.Checker; checker != nil {
+		most = max(most, checker.MostMemory())
+	}
+	if a.Lang != nil && len(a.Lang.Compile) > 0 {
+		most = max(most, a.CompileLimits.Memory)
+	}
+	return most
 }
 
 // findLanguage also settles the image. Beside a command, a language only chooses that.

@@ -6,8 +6,10 @@ import (
 	"github.com/hutch/hutch/images/languages"
 	"github.com/hutch/hutch/rootfs/overlay"
 	"github.com/hutch/hutch/runtime/internal/admission"
+	"github.com/hutch/hutch/runtime/internal/buildcache"
 	"github.com/hutch/hutch/runtime/internal/instance"
 	"github.com/hutch/hutch/runtime/internal/runner"
+	"github.com/hutch/hutch/runtime/internal/warm"
 	"github.com/hutch/hutch/runtime/job"
 	"github.com/hutch/hutch/seccomp"
 )
@@ -40,6 +42,8 @@ type cold struct {
 	bare, learn bool
 	learned     []*seccomp.Profile
 	leftovers   error
+	// builds is nil unless the job is one of a pool's.
+	builds *buildcache.Cache
 }
 
 func (c *cold) admit(j job.Job, options job.Options) (*admission.Admitted, error) {
@@ -55,7 +59,7 @@ func (c *cold) admit(j job.Job, options job.Options) (*admission.Admitted, error
 
 func (c *cold) lend(ctx context.Context, a *admission.Admitted, use work) (report runner.Report, err error) {
 	if len(a.Cases) > 0 {
-		own := NewPool(nil, true, nil)
+		own := &Pool{templates: &warm.Pool{Shared: languages.Drivers(), NoFork: true}, builds: c.builds}
 		report, err = own.lendTemplate(ctx, a, use)
 		c.leftovers = own.Close()
 	} else if err = ctx.Err(); err == nil {

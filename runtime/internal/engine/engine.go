@@ -37,8 +37,14 @@ func run(ctx context.Context, from provider, j job.Job, options job.Options) (jo
 		return conclude(j, runner.Report{}, err, options.AuditLog)
 	}
 	report, err := from.lend(ctx, admitted, func(source runner.Source) (runner.Report, error) {
-		if len(admitted.Cases) > 0 {
-			return judge.Run(ctx, source, admitted)
+		if many, ok := source.(judge.Source); ok && len(admitted.Cases) > 0 {
+			return judge.Run(ctx, many, admitted, func(each runner.Report) {
+				if options.OnCase != nil {
+					options.OnCase(resultOfCase(each))
+				}
+			})
+		} else if len(admitted.Cases) > 0 {
+			return runner.Report{}, errors.New("cases need a fresh sandbox each")
 		}
 		sandbox, err := source.Open(admitted, nil)
 		if err != nil {

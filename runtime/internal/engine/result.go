@@ -28,6 +28,7 @@ func resultOf(j job.Job, r runner.Report, failure error) (job.Result, error) {
 		Usage:     r.Usage, Isolation: r.Isolation, Warnings: r.Warnings, SecretUses: r.SecretUses,
 		Files: append([]job.File{}, r.Files...), FilesOmitted: r.FilesOmitted, Denied: append([]job.Denial{}, r.Denied...),
 		Results: r.Displays, Exception: r.Exception, StateLost: r.StateLost, ProcessID: r.ProcessID, Running: r.Running,
+		Name: r.Name, CheckerMessage: r.CheckerMessage, Score: r.Score, Difference: r.Difference,
 	}
 	for _, display := range r.Displays {
 		if display.IsMainResult {
@@ -38,10 +39,15 @@ func resultOf(j job.Job, r runner.Report, failure error) (job.Result, error) {
 		result.Cases = make([]job.Result, len(r.Cases))
 	}
 	for i, each := range r.Cases {
-		result.Cases[i], _ = resultOf(job.Job{}, each, nil) // It has no failure.
-		result.Cases[i].Passed = new(each.OK())
+		result.Cases[i] = resultOfCase(each)
 	}
 	return result, failure
+}
+
+func resultOfCase(r runner.Report) job.Result {
+	result, _ := resultOf(job.Job{}, r, nil) // It has no failure.
+	result.Passed = new(r.OK())
+	return result
 }
 
 // warnOfLeftovers never turns a job's result into an error: what could not be cleared up now, the next command clears.

@@ -26,20 +26,11 @@ type copier struct {
 
 func (c copier) copySource() error {
 	w, input := c.Writer, c.input
-	how := unix.OpenHow{Flags: unix.O_PATH | unix.O_CLOEXEC}
-	if w.NoSymlinks {
-		how.Resolve = unix.RESOLVE_NO_SYMLINKS
-	}
-	// A handle first: merely opening a device or a FIFO can have effects.
-	handle, err := unix.Openat2(unix.AT_FDCWD, input.Source, &how)
+	handle, stat, err := lookUpSource(input.Source, w.NoSymlinks)
 	if err != nil {
-		return unreadable(input.Source, err)
+		return err
 	}
 	defer unix.Close(handle)
-	var stat unix.Stat_t
-	if err := unix.Fstat(handle, &stat); err != nil {
-		return unreadable(input.Source, err)
-	}
 	to := w.destination(input, stat.Mode&unix.S_IFMT == unix.S_IFDIR)
 	if err := w.checkVisible(to); err != nil {
 		return err
@@ -48,12 +39,10 @@ func (c copier) copySource() error {
 	case unix.S_IFDIR:
 		return c.copyDir(handle, ".", input.Source, to, &stat)
 	case unix.S_IFREG:
-		how.Flags = unix.O_RDONLY | unix.O_NONBLOCK | unix.O_NOCTTY | unix.O_CLOEXEC
-		fd, err := unix.Openat2(unix.AT_FDCWD, input.Source, &how)
+		from, err := reopen(handle, input.Source)
 		if err != nil {
-			return unreadable(input.Source, err)
+			return err
 		}
-		from := os.NewFile(uintptr(fd), input.Source)
 		defer from.Close()
 		return w.putFile(to, modeOr(input, stat.Mode&0o777), c.fillFrom(from, &stat))
 	}

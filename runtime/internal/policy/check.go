@@ -2,6 +2,7 @@ package policy
 
 import (
 	"cmp"
+	"fmt"
 	"path"
 	"slices"
 
@@ -18,6 +19,9 @@ func (p *Policy) Fit(j job.Job) job.Job {
 	fit(&limits.Timeout, usual.Limits.Timeout, p.Limits.Timeout)
 	fit(&limits.CPUTime, usual.Limits.CPUTime, p.Limits.CPUTime)
 	fit(&limits.SetupTimeout, usual.Limits.SetupTimeout, p.Limits.SetupTimeout)
+	if len(j.Cases) > 0 {
+		fit(&limits.TotalTimeout, job.Forever, p.Limits.TotalTimeout)
+	}
 	fit(&limits.Memory, usual.Limits.Memory, p.Limits.Memory)
 	fit(&limits.CPUs, usual.Limits.CPUs, p.Limits.CPUs)
 	fit(&limits.Pids, usual.Limits.Pids, p.Limits.Pids)
@@ -50,7 +54,8 @@ func choose(name *string, usual string, allowed []string) {
 }
 
 // Check refuses a Job that asks for more than the policy allows. Unset fields pass, so fill in the defaults and the
-// image first; a step of a session may leave unset what was checked when the session was made.
+// image first; a step of a session may leave unset what was checked when the session was made. A checker or an
+// interactor needs a Check of its own.
 func (p *Policy) Check(j job.Job) error {
 	if p == nil {
 		return nil
@@ -59,6 +64,7 @@ func (p *Policy) Check(j job.Job) error {
 		atMost("limits.timeout", j.Limits.Timeout, p.Limits.Timeout),
 		atMost("limits.cpu_time", j.Limits.CPUTime, p.Limits.CPUTime),
 		atMost("limits.setup_timeout", j.Limits.SetupTimeout, p.Limits.SetupTimeout),
+		atMost("limits.total_timeout", j.Limits.TotalTimeout, p.Limits.TotalTimeout),
 		atMost("limits.memory", j.Limits.Memory, p.Limits.Memory),
 		atMost("limits.cpus", j.Limits.CPUs, p.Limits.CPUs),
 		atMost("limits.pids", j.Limits.Pids, p.Limits.Pids),
@@ -69,7 +75,7 @@ func (p *Policy) Check(j job.Job) error {
 		atMost("collect.max_total_size", j.Collect.MaxTotalSize, p.Collect.MaxTotalSize),
 		atMost("collect.max_files", j.Collect.MaxFiles, p.Collect.MaxFiles),
 		atMost("collect.max_inline", j.Collect.MaxInline, p.Collect.MaxInline),
-		atMost("the number of cases", len(j.Cases), p.Cases),
+		p.checkCases(j.Cases),
 		listed("image", j.Image, p.Images),
 		listed("user", j.User, p.Users),
 		p.checkSudo(j.Sudo),
@@ -78,6 +84,15 @@ func (p *Policy) Check(j job.Job) error {
 		p.checkHosts(j.AllowHosts),
 		p.checkHostPaths(j),
 	)
+}
+
+func (p *Policy) checkCases(cases []job.Case) error {
+	for i, each := range cases {
+		if err := atMost(fmt.Sprintf("cases[%d].timeout", i), each.Timeout, p.Limits.Timeout); err != nil {
+			return err
+		}
+	}
+	return atMost("the number of cases", len(cases), p.Cases)
 }
 
 // ForbidsRoot reports whether no job may run as the sandbox's root, under any name.

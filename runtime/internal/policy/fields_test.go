@@ -12,7 +12,7 @@ import (
 // notOfTheHost lists the text of a Job that hutch never opens on the host. Any other needs the tag "host".
 var notOfTheHost = strings.Fields(`language code filename command args compile_args image stdin env workdir user setup on_denial allowed_imports allow_hosts
 	files.path files.content files.workspace_ref files.mode mounts.path collect.paths collect.exclude collect.since collect.workspace
-	cases.stdin cases.args cases.expected_stdout compare session_id
+	cases.name cases.stdin cases.args cases.expected_stdout convention test_code compare session_id
 	secrets.name secrets.value secrets.hosts secrets.header`)
 
 // eachText calls visit for each field that holds text, while that field alone is set.
@@ -42,7 +42,7 @@ func TestEveryHostPathOfAJobIsBounded(t *testing.T) {
 	var j job.Job
 	rules, bounded := load(t, `{"version": 1, "paths": []}`), 0
 	eachText(reflect.ValueOf(&j).Elem(), "", "/etc/passwd", func(path string) {
-		if slices.Contains(notOfTheHost, path) {
+		if slices.Contains(notOfTheHost, strings.TrimPrefix(strings.TrimPrefix(path, "checker."), "interactor.")) {
 			return
 		}
 		bounded++
@@ -50,7 +50,7 @@ func TestEveryHostPathOfAJobIsBounded(t *testing.T) {
 			t.Errorf(`%s gets past --allow-path or the policy: give it the tag host:"path", or list it in notOfTheHost`, path)
 		}
 	})
-	if bounded < 3 {
+	if bounded < 7 {
 		t.Errorf("only %d fields were tried", bounded)
 	}
 }

@@ -74,13 +74,25 @@ func (p *Policy) checkProfile(profile string) error {
 }
 
 func resolveHostPaths(j job.Job) job.Job {
-	j.Files = slices.Clone(j.Files)
-	for i, input := range j.Files {
-		if input.Source != "" && input.Path == "" {
-			j.Files[i].Path = filepath.Base(input.Source) // the name of the link, not of its target
+	j.Files = withNames(j.Files)
+	for _, program := range []**job.Program{&j.Checker, &j.Interactor} {
+		if *program != nil {
+			*program = new(**program)
+			(*program).Files = withNames((*program).Files)
 		}
 	}
 	return j.WithHostPaths(resolve)
+}
+
+// withNames has an input without a path keep the name of a link, and not take that of its target.
+func withNames(files []job.Input) []job.Input {
+	files = slices.Clone(files)
+	for i, input := range files {
+		if input.Source != "" && input.Path == "" {
+			files[i].Path = filepath.Base(input.Source)
+		}
+	}
+	return files
 }
 
 // ResolveMounts returns the mounts with sources that are absolute and have no links.

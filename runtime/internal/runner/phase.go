@@ -6,13 +6,12 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"sync"
 	"time"
 
 	"github.com/hutch/hutch/images/languages"
 	"github.com/hutch/hutch/runtime/internal/admission"
-	"github.com/hutch/hutch/runtime/internal/cell"
 	"github.com/hutch/hutch/runtime/internal/cgroup"
+	"github.com/hutch/hutch/runtime/internal/container"
 	"github.com/hutch/hutch/runtime/internal/instance"
 	"github.com/hutch/hutch/runtime/internal/process"
 	"github.com/hutch/hutch/runtime/internal/verdict"
@@ -31,9 +30,14 @@ type phase struct {
 	// source is the program's file, if it has one.
 	source string
 	// channel gives it descriptors 3 and 4, on which its driver reports refused imports.
-	channel  bool
-	streams  process.Streams
-	wallTime job.Duration
+	channel bool
+	// tests, unless nil, go to the driver on the channel.
+	tests   []byte
+	streams process.Streams
+	// stdin and stdout, where set, are given to it in place of those streams.
+	stdin, stdout *os.File
+	wallTime      job.Duration
+	excused       func() time.Duration
 	// started, if set, is called once the program runs.
 	started func(*process.Process)
 }
@@ -61,13 +65,14 @@ func (r *Runner) runPhase(ctx context.Context, a *admission.Admitted, p phase, d
 		return ending, err
 	}
 	defer pipes.Close()
-	imports, channel, err := watchImports(p.channel)
-	defer imports()
+	told, channel, err := openChannel(p)
+	defer told()
 	var tree *process.Process
-	if spec.Files = append(pipes.Inside, channel...); err == nil {
+	given := append(pipes.Inside, channel...)
+	if spec.Files = slices.Concat([]*os.File{cmp.Or(p.stdin, given[0]), cmp.Or(p.stdout, given[1])}, given[2:]); err == nil {
 		tree, err = r.Sandbox.Processes.Start(spec, ownLimits(a, p.kind))
 	}
-	if process.CloseAll(spec.Files); err != nil {
+	if process.CloseAll(given); err != nil {
 		return ending, err
 	}
 	defer r.Sandbox.Processes.Release(tree)
@@ -75,7 +80,7 @@ func (r *Runner) runPhase(ctx context.Context, a *admission.Admitted, p phase, d
 		p.started(tree)
 	}
 
-	clock := process.Clock{Wall: p.wallTime, CPU: job.Forever, CPUs: a.Limits.CPUs}
+	clock := process.Clock{Wall: p.wallTime, CPU: job.Forever, CPUs: a.Limits.CPUs, Excused: p.excused}
 	if p.kind == verdict.Run {
 		clock.CPU = a.Limits.CPUTime
 	}
@@ -88,8 +93,11 @@ func (r *Runner) runPhase(ctx context.Context, a *admission.Admitted, p phase, d
 	if a.Background {
 		takeDenials = tree.TakeDenials
 	}
-	ending.Denied = process.MergeDenials(denied, imports(), takeDenials())
+	ending.Denied = process.MergeDenials(denied, told().denied, takeDenials())
 	ending.Verdict, ending.Usage = verdict.Decide(subjectOf(a, p, ending.Denied), snapshot), snapshot.Usage()
+	if p.tests != nil {
+		ending.Verdict = verdict.WithTests(ending.Verdict, told().testsCode)
+	}
 	ending.Forked, ending.Learned = spec.Launcher != nil, tree.Learned()
 	return ending, nil
 }
@@ -140,8 +148,9 @@ func (r *Runner) specOf(a *admission.Admitted, p phase) (spec process.Spec, err 
 
 // mayFork reports whether the phase is a plain script, and nothing in the sandbox could change how Python starts.
 func (r *Runner) mayFork(a *admission.Admitted, p phase) bool {
-	return r.Sandbox.Fork != nil && a.Forkable && !a.Learn && !p.channel && a.TTY.IsZero() &&
-		p.kind == verdict.Run && len(p.argv) > 1 && p.argv[1] == p.source && filepath.Dir(p.source) == a.Workdir &&
+	return r.Sandbox.Fork != nil && a.Forkable && !a.Learn && a.AllowedImports == nil && !a.IsCell && a.TTY.IsZero() &&
+		p.kind == verdict.Run && len(p.argv) > 1 && (p.argv[1] == p.source || p.tests != nil && filepath.Dir(p.argv[1]) == container.SharedDir) &&
+		filepath.Dir(p.source) == a.Workdir &&
 		(len(a.Files)+len(a.Mounts) == 0 || !r.Sandbox.Exists(instance.UserHome+"/.local") && !r.Sandbox.Exists("/root/.local"))
 }
 
@@ -170,28 +179,11 @@ func subjectOf(a *admission.Admitted, p phase, denied []job.Denial) verdict.Subj
 		Phase: p.kind, Name: p.name, Program: p.argv[0], Image: a.Image, Workdir: a.Workdir, Limits: a.Limits,
 		InSession: a.IsStep, DiskInMemory: a.SessionID == "" && a.Sandbox.DiskInMemory(), Denied: denied,
 	}
+	if p.kind == verdict.Run {
+		subject.Limits.Timeout = cmp.Or(p.wallTime, a.Limits.Timeout)
+	}
 	if a.Lang != nil {
 		subject.Language = a.Language
 	}
 	return subject
-}
-
-// watchImports returns a driver's channel, if one is wanted, and a function that ends it and gives the refused imports.
-func watchImports(wanted bool) (refused func() []job.Denial, channel []*os.File, err error) {
-	none := func() []job.Denial { return nil }
-	if !wanted {
-		return none, nil, nil
-	}
-	conn, channel, err := cell.Pipes()
-	if err != nil {
-		return none, nil, err
-	}
-	denials := make(chan []job.Denial, 1)
-	go func() { denials <- cell.Denials(conn) }()
-	return sync.OnceValue(func() []job.Denial {
-		defer conn.Close()
-		// In a session, a child that lives on may hold the channel open.
-		defer time.AfterFunc(process.CheckInterval, func() { _ = conn.Close() }).Stop()
-		return <-denials
-	}), channel, nil
 }

@@ -1,9 +1,12 @@
 package runner
 
 import (
+	"cmp"
 	"context"
+	"os"
 	"path/filepath"
 	"slices"
+	"time"
 
 	"github.com/hutch/hutch/images/languages"
 	"github.com/hutch/hutch/runtime/internal/admission"
@@ -34,6 +37,14 @@ type Invocation struct {
 	Collect job.Collect
 	// Denied is what the earlier phases were refused.
 	Denied []job.Denial
+
+	// Stdin and Stdout, where set, are given to the program in place of those Streams. They stay the caller's.
+	Stdin, Stdout *os.File
+	// Timeout, if set, stands for the job's. Excused returns how much of the time so far does not count against it.
+	Timeout job.Duration
+	Excused func() time.Duration
+	// Started, if set, is called once the program runs.
+	Started func(*process.Process)
 }
 
 // Build writes the job's code and compiles it. A command needs neither.
@@ -41,39 +52,50 @@ func (r *Runner) Build(ctx context.Context, a *admission.Admitted, denied []job.
 	return r.build(ctx, a, buildDir, denied)
 }
 
-func (r *Runner) build(ctx context.Context, a *admission.Admitted, dir string, denied []job.Denial) (p Program, ending Ending, err error) {
-	if ending.Denied = denied; a.Lang == nil {
+func (r *Runner) build(ctx context.Context, a *admission.Admitted, dir string, denied []job.Denial) (Program, Ending, error) {
+	p, err := r.write(a, dir)
+	if err != nil || len(p.plan.Compile) == 0 {
+		return p, Ending{Denied: denied}, err
+	}
+	ending, err := r.compile(ctx, a, p, denied)
+	return p, ending, err
+}
+
+// write returns a Program that may still need compiling.
+func (r *Runner) write(a *admission.Admitted, dir string) (p Program, err error) {
+	if a.Lang == nil {
 		p.plan.Run = slices.Concat(a.Command, a.Args)
-		return p, ending, nil
+		return p, nil
 	}
 	err = r.Files.Frozen(func() (err error) {
 		p, err = writeSource(r.Sandbox, a, dir, r.config.Persistent)
 		return err
 	})
-	if err != nil || len(p.plan.Compile) == 0 {
-		return p, ending, err
-	}
+	return p, err
+}
+
+func (r *Runner) compile(ctx context.Context, a *admission.Admitted, p Program, denied []job.Denial) (Ending, error) {
 	select {
 	case r.compiling <- struct{}{}:
 		defer func() { <-r.compiling }()
 	case <-ctx.Done():
-		return p, ending, ctx.Err()
+		return Ending{Denied: denied}, ctx.Err()
 	}
 	compile := phase{kind: verdict.Compile, name: "the compiler", argv: p.plan.Compile, env: p.plan.Env, wallTime: a.Limits.SetupTimeout}
-	ending, err = r.runAside(ctx, a, compile, denied)
-	return p, ending, err
+	return r.runAside(ctx, a, compile, denied)
 }
 
 func (p Program) phase(a *admission.Admitted, args []string, streams process.Streams) phase {
 	return phase{
-		kind: verdict.Run, name: "the program", argv: slices.Concat(p.plan.Run, args), env: p.plan.Env, source: p.plan.Source, channel: p.plan.Channel,
-		streams: streams, wallTime: a.Limits.Timeout,
+		kind: verdict.Run, name: "the " + cmp.Or(a.Role, "program"), argv: slices.Concat(p.plan.Run, args), env: p.plan.Env, source: p.plan.Source,
+		channel: p.plan.Channel, tests: p.plan.Tests, streams: streams, wallTime: a.Limits.Timeout,
 	}
 }
 
 // RunProgram runs a Program once, and lists the files that changed meanwhile.
 func (r *Runner) RunProgram(ctx context.Context, a *admission.Admitted, p Program, call Invocation) (Ending, collect.Changes, error) {
 	run, request := p.phase(a, call.Args, call.Streams), r.Files.Request(a, p.written)
+	run.stdin, run.stdout, run.wallTime, run.excused, run.started = call.Stdin, call.Stdout, cmp.Or(call.Timeout, run.wallTime), call.Excused, call.Started
 	request.Collect = call.Collect
 	return r.Files.track(ctx, request, func() (Ending, error) { return r.runPhase(ctx, a, run, call.Denied) })
 }
@@ -145,8 +167,8 @@ func plan(sandbox *instance.Instance, a *admission.Admitted, sourceDir, buildDir
 		Code: a.Code, Filename: a.Filename, Args: a.Args,
 		Workdir: a.Workdir, SourceDir: sourceDir, BuildDir: buildDir, DriverDir: container.SharedDir, Exists: sandbox.Exists, Files: sandbox.Sub(a.Workdir),
 		Memory: int64(a.Limits.Memory), CPUs: a.Limits.CPUs, AllowedImports: a.AllowedImports, Cell: a.IsCell,
-		Stack: int64(a.Limits.Stack), CompileArgs: a.CompileArgs, Buffered: len(a.Cases) > 0 && !a.MergeStderr,
-		SingleProcess: !a.Profile.MayAllow("execve"),
+		Stack: int64(a.Limits.Stack), CompileArgs: a.CompileArgs, Buffered: a.Buffered,
+		SingleProcess: !a.Profile.MayAllow("execve"), Tests: a.TestCode, CheckSyntax: a.Role != "",
 	})
 	if err != nil {
 		return planned, job.Invalid("bad_program", "%v", err)

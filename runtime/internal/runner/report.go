@@ -19,9 +19,17 @@ type Report struct {
 	SecretUses   []job.SecretUse
 	// Cases is nil for a job that is not judged.
 	Cases []Report
+	Judgement
 	// ProcessID is set for a background job that has started, and Running until it has ended.
 	ProcessID string
 	Running   bool
+}
+
+// Judgement is what judging adds to the Report of a case.
+type Judgement struct {
+	Name, CheckerMessage string
+	Score                *float64
+	Difference           *job.Difference
 }
 
 // Ending is how a phase ended.

@@ -120,13 +120,14 @@ def await_job(events: _socket.socket) -> tuple[list[str], list[str]]:
     if not message:
         os._exit(127)
     workdir, count, *rest = os.fsdecode(message).split("\0")
-    for number, stream in enumerate(streams):
-        os.dup2(stream, number)
     try:
         os.chdir(workdir)
     except OSError as error:
         send(events, FAILED, error.errno or 0, STAGE_WORKDIR)
         os._exit(127)
+    # A fourth and a fifth stream take the numbers of the listener and the events.
+    for number, stream in enumerate(streams):
+        os.dup2(stream, number)
     # The host has counted the descriptors, so none is past the last of these.
     os.closerange(len(streams), max(events.detach(), *streams) + 1)
     return rest[: int(count)], rest[int(count) :]

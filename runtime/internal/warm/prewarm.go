@@ -1,12 +1,16 @@
 package warm
 
-import "github.com/hutch/hutch/runtime/internal/instance"
+import (
+	"github.com/hutch/hutch/rootfs/overlay"
+	"github.com/hutch/hutch/runtime/internal/instance"
+)
 
-// A prewarmer makes the next sandbox while a job runs, once two jobs in a row have had the same shape. Making one
-// mostly waits for the kernel.
+// A prewarmer makes the next sandbox while a job runs, once two in a row have had the same shape and the same files
+// below. Making one mostly waits for the kernel.
 type prewarmer struct {
 	base  *instance.Base
 	shape instance.Shape
+	below *overlay.Root
 	// next is nil unless one is being made, or is ready.
 	next chan clone
 }
@@ -16,17 +20,17 @@ type clone struct {
 	err     error
 }
 
-func (p *prewarmer) take(spec instance.Spec) (*instance.Instance, error) {
-	repeated := spec.Shape() == p.shape && spec.DiskInMemory()
-	if p.shape = spec.Shape(); !repeated {
+func (p *prewarmer) take(spec instance.Spec, below *overlay.Root) (*instance.Instance, error) {
+	repeated := spec.Shape() == p.shape && below == p.below && spec.DiskInMemory()
+	if p.shape, p.below = spec.Shape(), below; !repeated {
 		if err := p.drop(); err != nil {
 			return nil, err
 		}
-		return p.base.Clone(spec, nil)
+		return p.base.Clone(spec, below)
 	}
 	var taken clone
 	if p.next == nil {
-		taken.sandbox, taken.err = p.base.Clone(spec, nil)
+		taken.sandbox, taken.err = p.base.Clone(spec, below)
 	} else {
 		taken, p.next = <-p.next, nil
 	}
@@ -34,7 +38,7 @@ func (p *prewarmer) take(spec instance.Spec) (*instance.Instance, error) {
 		next := make(chan clone, 1)
 		p.next = next
 		go func() {
-			sandbox, err := p.base.Clone(spec, nil)
+			sandbox, err := p.base.Clone(spec, below)
 			next <- clone{sandbox, err}
 		}()
 	}

@@ -22,9 +22,10 @@ const (
 // A Template is a container in which no job runs. It serves one job at a time, so that no two share a user namespace
 // while both are alive.
 type Template struct {
-	base      *instance.Base
-	forks     *forkServer
-	prewarmed prewarmer
+	base  *instance.Base
+	forks *forkServer
+	// prewarmed has sandboxes of the image alone, and stacked those that lie on another's files.
+	prewarmed, stacked prewarmer
 	// began is set once anything of the present job has run.
 	began bool
 	// The last sandbox is torn down while the next one starts.
@@ -41,7 +42,7 @@ func newTemplate(home string, image *images.Image, pool *Pool) (*Template, error
 	if err := base.StartTemplate(templateDisk, templateShm); err != nil {
 		return nil, errors.Join(err, base.Close())
 	}
-	t := &Template{base: base, prewarmed: prewarmer{base: base}}
+	t := &Template{base: base, prewarmed: prewarmer{base: base}, stacked: prewarmer{base: base}}
 	if !pool.NoFork {
 		t.forks = &forkServer{base: base, home: home, preload: pool.Preload}
 	}
@@ -51,9 +52,9 @@ func newTemplate(home string, image *images.Image, pool *Pool) (*Template, error
 // Open makes a sandbox. If below is not nil, the sandbox starts with what was written there.
 func (t *Template) Open(spec instance.Spec, below *overlay.Root) (sandbox *instance.Instance, err error) {
 	if below != nil {
-		sandbox, err = t.base.Clone(spec, below)
+		sandbox, err = t.stacked.take(spec, below)
 	} else {
-		sandbox, err = t.prewarmed.take(spec)
+		sandbox, err = t.prewarmed.take(spec, nil)
 	}
 	if err == nil {
 		err = sandbox.SetUp(spec)
@@ -72,7 +73,11 @@ func (t *Template) Open(spec instance.Spec, below *overlay.Root) (sandbox *insta
 // Release returns once nothing in the sandbox runs any more, and leaves the rest of it to go meanwhile.
 func (t *Template) Release(sandbox *instance.Instance) error {
 	t.began = t.began || sandbox.Processes.Began()
-	if err := sandbox.KillLeftovers(); err != nil {
+	err := sandbox.KillLeftovers()
+	if sandbox.Root == t.stacked.below {
+		err = errors.Join(err, t.stacked.drop()) // It holds these files, which must go with their job.
+	}
+	if err != nil {
 		return errors.Join(err, sandbox.Close())
 	}
 	t.teardown.Wait()
@@ -88,5 +93,5 @@ func (t *Template) broken(err error) bool {
 
 func (t *Template) close() error {
 	t.teardown.Wait()
-	return errors.Join(t.teardownFailure, t.prewarmed.drop(), t.forks.close(), t.base.Close())
+	return errors.Join(t.teardownFailure, t.prewarmed.drop(), t.stacked.drop(), t.forks.close(), t.base.Close())
 }
