@@ -50,8 +50,8 @@ func Create(ctx context.Context, j job.Job, ttl time.Duration, options sandbox.O
 }
 
 func describe(j job.Job, ttl job.Duration, options sandbox.Options) (wire.Request, error) {
-	if j.Code != "" || j.Command != nil || j.Args != nil || j.Cases != nil || j.Stdin != "" || j.StdinBase64 != nil || j.SessionID != "" {
-		return wire.Request{}, job.Invalid("conflict", "a new session takes no code, command, args, stdin, cases or session_id: use setup, or send a step once it is there")
+	if j.Code != "" || j.Command != nil || j.Args != nil || j.Cases != nil || j.TestCode != "" || j.Stdin != "" || j.StdinBase64 != nil || j.SessionID != "" {
+		return wire.Request{}, job.Invalid("conflict", "a new session takes no code, command, args, stdin, cases, test_code or session_id: use setup, or send a step once it is there")
 	}
 	rules, err := policy.Load(options.Policy)
 	if err != nil {

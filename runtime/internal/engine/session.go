@@ -79,7 +79,7 @@ func Start(ctx context.Context, j job.Job, options job.Options, storage Storage)
 }
 
 func (s *Session) open(ctx context.Context, a *admission.Admitted, storage Storage) (report runner.Report, err error) {
-	if a.Code != "" || len(a.Command) > 0 || len(a.Cases) > 0 {
+	if a.Code != "" || len(a.Command) > 0 || len(a.Cases) > 0 || a.TestCode != "" {
 		return report, job.Invalid("conflict", "a sandbox is started without a program: run that as its first step, or give it as setup")
 	} else if err := ctx.Err(); err != nil {
 		return report, err
