@@ -33,18 +33,21 @@ type entry struct {
 	ProcessID string `json:"process_id,omitempty"`
 	Running   bool   `json:"running,omitempty"`
 
-	Language      string      `json:"language,omitempty"`
-	CodeSHA256    string      `json:"code_sha256,omitempty"`
-	CommandSHA256 string      `json:"command_sha256,omitempty"`
-	SetupSHA256   string      `json:"setup_sha256,omitempty"`
-	Image         string      `json:"image,omitempty"`
-	User          string      `json:"user,omitempty"`
-	Sudo          bool        `json:"sudo,omitempty"`
-	EnvNames      []string    `json:"env_names,omitempty"`
-	Sources       []string    `json:"sources,omitempty"`
-	Mounts        []job.Mount `json:"mounts,omitempty"`
-	AllowHosts    []string    `json:"allow_hosts,omitempty"`
-	Limits        job.Limits  `json:"limits"`
+	Language         string      `json:"language,omitempty"`
+	CodeSHA256       string      `json:"code_sha256,omitempty"`
+	CommandSHA256    string      `json:"command_sha256,omitempty"`
+	SetupSHA256      string      `json:"setup_sha256,omitempty"`
+	TestSHA256       string      `json:"test_sha256,omitempty"`
+	CheckerSHA256    string      `json:"checker_sha256,omitempty"`
+	InteractorSHA256 string      `json:"interactor_sha256,omitempty"`
+	Image            string      `json:"image,omitempty"`
+	User             string      `json:"user,omitempty"`
+	Sudo             bool        `json:"sudo,omitempty"`
+	EnvNames         []string    `json:"env_names,omitempty"`
+	Sources          []string    `json:"sources,omitempty"`
+	Mounts           []job.Mount `json:"mounts,omitempty"`
+	AllowHosts       []string    `json:"allow_hosts,omitempty"`
+	Limits           job.Limits  `json:"limits"`
 
 	Isolation    job.Isolation   `json:"isolation,omitzero"`
 	Status       job.Status      `json:"status"`
@@ -120,6 +123,7 @@ func newEntry(j job.Job, r job.Result) entry {
 		Version: formatVersion, Time: time.Now().UTC(), UID: host.UID(), ID: j.ID, SessionID: j.SessionID, ProcessID: r.ProcessID, Running: r.Running,
 		Language: j.Language, Image: j.Image, User: j.User, Sudo: j.Sudo, Mounts: j.Mounts, AllowHosts: j.AllowHosts, Limits: j.Limits,
 		CodeSHA256: digest(j.Code), CommandSHA256: digest(j.Command...), SetupSHA256: digest(j.Setup...),
+		TestSHA256: digest(j.TestCode), CheckerSHA256: digestOf(j.Checker), InteractorSHA256: digestOf(j.Interactor),
 		EnvNames:  slices.Sorted(maps.Keys(j.Env)),
 		Isolation: r.Isolation, Status: r.Status, Reason: r.Reason, ExitCode: r.ExitCode, Signal: r.Signal, Usage: r.Usage,
 		Denied: append([]job.Denial{}, r.Denied...), FilesChanged: len(r.Files) + r.FilesOmitted, SecretUses: r.SecretUses,
@@ -127,12 +131,15 @@ func newEntry(j job.Job, r job.Result) entry {
 	for i, name := range e.EnvNames {
 		e.EnvNames[i], _, _ = strings.Cut(name, "=") // a refused Job may have the value in the name
 	}
-	for _, input := range j.Files {
-		if input.Source != "" {
-			e.Sources = append(e.Sources, input.Source)
-		}
-	}
+	e.Sources = job.Job{Files: j.Files, Cases: j.Cases, Checker: j.Checker, Interactor: j.Interactor}.HostPaths()
 	return e
+}
+
+func digestOf(p *job.Program) string {
+	if p == nil {
+		return ""
+	}
+	return digest(p.Code)
 }
 
 // digest hashes the parts with a NUL between each two.
