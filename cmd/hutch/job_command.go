@@ -30,6 +30,7 @@ func runAnywhere(ctx context.Context, j job.Job, options sandbox.Options) (job.R
 // jobCommand is what the commands that run one Job share: its settings, the operator's, and the form of the report.
 type jobCommand struct {
 	cli.JobFlags
+	judging          judgeFlags
 	operator         cli.OperatorFlags
 	jobFile          string
 	asJSON, asEvents bool
@@ -88,7 +89,9 @@ func (f *jobCommand) serve(ctx context.Context, describe func() (job.Job, error)
 			options := f.operator.Options()
 			options.Stdout, options.Stderr = form.streams()
 			options.Display = form.displays()
-			if f.jobFile == "" && canReadStdin() {
+			if len(j.Cases) > 0 {
+				form, options.OnCase = withCases(form, j.Cases)
+			} else if f.jobFile == "" && canReadStdin() {
 				j.StdinBase64, options.Stdin = wholeOrStream(os.Stdin)
 			}
 			if !j.TTY.IsZero() && !j.Background {

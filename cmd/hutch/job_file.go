@@ -30,7 +30,12 @@ func readJob(ctx context.Context, path string, flags job.Job) (job.Job, error) {
 	}
 	files, mounts := slices.Concat(j.Files, flags.Files), slices.Concat(j.Mounts, flags.Mounts)
 	secrets := slices.Concat(j.Secrets, flags.Secrets)
-	if err := flags.Validate(); err != nil {
+	// A flag such as --checker may need the file's cases.
+	probe := flags
+	if probe.Cases == nil {
+		probe.Cases = j.Cases
+	}
+	if err := probe.Validate(); err != nil {
 		return j, err
 	}
 	overrides, err := json.Marshal(flags)

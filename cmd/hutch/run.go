@@ -20,16 +20,26 @@ func newRunCommand() *cobra.Command {
 		Short: "Run a program in a sandbox",
 		Long: `Run a program in a sandbox. Its language comes from --lang, the file's extension or
 its #! line. FILE may be - for stdin. Flags go before FILE; what follows it is the program's.
+With --cases or --test they may also follow it, and the program's then go after --.
 
 The exit code is the program's, or 124 for a timeout, 125 for a bad job or an error of
 hutch's own, and 128+N for signal N. With --json it is 0 unless it is 125.`,
 		Example: `  hutch run script.py input.txt
   hutch run --copy data.csv --out results --memory 1g analyse.py
+  hutch run solution.cpp --cases tests/ --checker check.cpp
   hutch run --json --lang js -c 'console.log(6 * 7)'
   echo '{"language": "python", "code": "print(1)"}' | hutch run --job -`,
-		RunE: func(cmd *cobra.Command, args []string) error { return flags.execute(cmd, args, runAnywhere) },
+		RunE: func(cmd *cobra.Command, args []string) error {
+			args, err := flags.judging.parseTrailingFlags(cmd, args)
+			if err != nil {
+				return flags.reportFlagError(cmd, err)
+			}
+			return flags.execute(cmd, args, runAnywhere)
+		},
 	}
 	flags.add(cmd)
+	flags.judging.add(cmd, &flags.Job)
+	flags.judging.addTest(cmd)
 	flags.addSession(cmd)
 	return cmd
 }
@@ -57,6 +67,9 @@ func (f *runFlags) execute(cmd *cobra.Command, args []string, run runner) error 
 
 func (f *runFlags) describe(cmd *cobra.Command, args []string) (job.Job, error) {
 	j, err := f.Build()
+	if err == nil {
+		j, err = f.judging.apply(cmd, j)
+	}
 	if err != nil {
 		return j, err
 	}

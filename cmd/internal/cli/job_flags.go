@@ -89,7 +89,7 @@ func (f *JobFlags) Build() (job.Job, error) {
 		j.Secrets = append(j.Secrets, secret)
 	}
 	for _, written := range f.copies {
-		input, err := parseCopy(written)
+		input, err := ParseCopy(written)
 		if err != nil {
 			return j, err
 		}
@@ -127,7 +127,8 @@ func parseEnv(settings []string) (map[string]string, error) {
 	return env, nil
 }
 
-func parseCopy(written string) (job.Input, error) {
+// ParseCopy reads HOST[:PATH].
+func ParseCopy(written string) (job.Input, error) {
 	source, path := written, ""
 	// A colon may be part of the file's own name.
 	if _, err := os.Lstat(written); err != nil {
