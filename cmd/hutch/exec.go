@@ -32,6 +32,9 @@ hutch's own, 126 or 127 for a command that cannot be run or found, and 128+N for
 			return flags.serve(cmd.Context(), func() (job.Job, error) {
 				flags.Job.Command = args
 				j, err := flags.Build()
+				if err == nil {
+					j, err = flags.judging.apply(cmd, j)
+				}
 				if err != nil || len(args) > 0 {
 					return j, err
 				}
@@ -40,6 +43,7 @@ hutch's own, 126 or 127 for a command that cannot be run or found, and 128+N for
 		},
 	}
 	flags.add(cmd)
+	flags.judging.add(cmd, &flags.Job)
 	flags.addSession(cmd)
 	return cmd
 }
