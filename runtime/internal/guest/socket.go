@@ -125,6 +125,10 @@ func (s *Socket) receiveMessage(limit int, deadline time.Time) ([]byte, event, e
 	)
 	err := s.raw.Read(func(fd uintptr) bool {
 		size, controlSize, flags, _, receiveErr = unix.Recvmsg(int(fd), message, control, unix.MSG_CMSG_CLOEXEC)
+		// A fork that is killed before it has read its job resets the socket. The kernel says so once, ahead of its exit.
+		if errors.Is(receiveErr, unix.ECONNRESET) {
+			size, controlSize, flags, _, receiveErr = unix.Recvmsg(int(fd), message, control, unix.MSG_CMSG_CLOEXEC)
+		}
 		return !errors.Is(receiveErr, unix.EAGAIN)
 	})
 	if err != nil {
