@@ -17,8 +17,18 @@ const jsonPiece = 64 << 10
 // writeResult writes a line of JSON that holds the Result between before and after. It encodes the streams in pieces,
 // since encoding/json would hold several copies of them at once.
 func writeResult(out io.Writer, before string, result job.Result, after string) error {
+	w := bufio.NewWriterSize(out, jsonPiece) // It keeps the first error for Flush.
+	_, _ = w.WriteString(before)
+	if err := writeResultObject(w, result); err != nil {
+		return err
+	}
+	_, _ = w.WriteString(after + "\n")
+	return w.Flush()
+}
+
+func writeResultObject(w *bufio.Writer, result job.Result) error {
 	rest := result
-	rest.Stdout, rest.Stderr, rest.StdoutBase64, rest.StderrBase64 = "", "", nil, nil
+	rest.Stdout, rest.Stderr, rest.StdoutBase64, rest.StderrBase64, rest.Cases = "", "", nil, nil, result.Cases[:0]
 	var encoded bytes.Buffer
 	encoder := json.NewEncoder(&encoded)
 	encoder.SetEscapeHTML(false)
@@ -27,17 +37,28 @@ func writeResult(out io.Writer, before string, result job.Result, after string) 
 	}
 	// Inside a string these quotes would be escaped.
 	head, tail, _ := bytes.Cut(bytes.TrimSpace(encoded.Bytes()), []byte(`"stdout":"","stderr":""`))
-
-	w := bufio.NewWriterSize(out, jsonPiece) // It keeps the first error for Flush.
-	_, _ = w.WriteString(before + string(head) + `"stdout":`)
+	_, _ = w.WriteString(string(head) + `"stdout":`)
 	writeJSONString(w, result.Stdout)
 	_, _ = w.WriteString(`,"stderr":`)
 	writeJSONString(w, result.Stderr)
 	writeBytesField(w, "stdout_base64", result.StdoutBase64)
 	writeBytesField(w, "stderr_base64", result.StderrBase64)
+	if len(result.Cases) > 0 {
+		const opening = `"cases":[`
+		at := bytes.LastIndex(tail, []byte(opening)) + len(opening)
+		_, _ = w.Write(tail[:at])
+		for i, each := range result.Cases {
+			if i > 0 {
+				_ = w.WriteByte(',')
+			}
+			if err := writeResultObject(w, each); err != nil {
+				return err
+			}
+		}
+		tail = tail[at:]
+	}
 	_, _ = w.Write(tail)
-	_, _ = w.WriteString(after + "\n")
-	return w.Flush()
+	return nil
 }
 
 func writeJSONString(w *bufio.Writer, text string) {
