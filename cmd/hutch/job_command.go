@@ -90,6 +90,7 @@ func (f *jobCommand) serve(ctx context.Context, describe func() (job.Job, error)
 			options.Stdout, options.Stderr = form.streams()
 			options.Display = form.displays()
 			if len(j.Cases) > 0 {
+				tuneRuntime(1)
 				form, options.OnCase = withCases(form, j.Cases)
 			} else if f.jobFile == "" && canReadStdin() {
 				j.StdinBase64, options.Stdin = wholeOrStream(os.Stdin)
