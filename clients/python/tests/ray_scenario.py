@@ -72,6 +72,10 @@ def ordinary_maps(cluster):
     returned = [result.status for result in cluster.map(bad, raise_errors=False)]
     yield "bad_job", {"raised": failure_of(cluster.map(bad))["reason"], "returned": returned}
 
+    checker = {"code": "import sys; sys.exit(open(sys.argv[2]).read() != open('is').read())", "files": {"is": b"1\n"}}
+    [judged] = cluster.map(["print(1 // int(input()))"], checker=checker, cases=[{"name": n, "stdin": n} for n in "102"])
+    yield "judged", {"cases": [(case.name, case.passed) for case in judged.cases], "error": judged.error}
+
     sleeper = Sleeper()
     results = cluster.map(4 * ["pass"] + 4 * [sleeper.job])
     next(results)
@@ -84,6 +88,8 @@ def mismatch(cluster):
     for name, image in (("victim", "base"), ("survivor", "python")):
         shutil.copy(CACHE / "images/names" / image, WORK / name / "images/names/odd")
     yield "mismatch", failure_of(cluster.map([{"id": "odd", "command": ["true"], "image": "odd"}]))
+    judged = {"id": "odd", "code": "pass", "cases": [{}], "checker": {"language": "bash", "code": ":", "image": "odd"}}
+    yield "checker_mismatch", failure_of(cluster.map([judged]))
     yield "ran_despite_mismatch", "odd" in ids_run_by("victim") + ids_run_by("survivor")
 
 

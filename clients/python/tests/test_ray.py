@@ -45,7 +45,13 @@ def test_no_job_is_lost_or_repeated_when_a_node_dies(seen):
 def test_a_node_with_another_image_is_refused_before_any_job(seen):
     assert seen["mismatch"]["reason"] == "image_mismatch"
     assert seen["mismatch"]["message"].count("sha256:") == 2
+    assert seen["checker_mismatch"]["reason"] == "image_mismatch"
     assert not seen["ran_despite_mismatch"]
+
+
+def test_a_judged_job(seen):
+    assert seen["judged"]["cases"] == [["1", True], ["0", False], ["2", False]]
+    assert "ZeroDivisionError" in seen["judged"]["error"]
 
 
 def test_errors(seen):

@@ -4,14 +4,17 @@ import base64
 import json
 import os
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
+from ._cases import as_cases
 from ._errors import InvalidJobError
 from ._result import File
 
 Job = Mapping[str, Any] | str
 
-LIMITS = ("timeout", "cpu_time", "setup_timeout", "memory", "cpus", "pids", "disk", "stack", "output")
+LIMITS = ("timeout", "cpu_time", "setup_timeout", "total_timeout", "memory", "cpus", "pids", "disk", "stack", "output")
+VALIDATORS = ("checker", "interactor")
 MERGED = ("limits", "collect", "env")
 
 
@@ -35,7 +38,23 @@ def build(job: Job, defaults: Mapping[str, Any] | None = None) -> dict[str, Any]
         fields["stdin_base64"] = fields.pop("stdin")
     if isinstance(fields.get("files"), Mapping):
         fields["files"] = [as_input(path, content) for path, content in fields["files"].items()]
+    for name in fields.keys() & VALIDATORS:
+        fields[name] = build(in_file(Path(fields[name])) if isinstance(fields[name], os.PathLike) else fields[name])
+    if "cases" in fields:
+        fields["cases"] = as_cases(fields["cases"], validated=bool(fields.keys() & VALIDATORS))
     return fields
+
+
+def in_file(path: Path) -> dict[str, Any]:
+    """Read a checker or an interactor, with the headers that lie beside it."""
+    try:
+        saved = path.read_bytes()
+        code = saved.decode("utf-16" if saved[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig", "replace")
+        beside = path.parent.iterdir() if "include" in code else ()
+        headers = {each.name: each.read_bytes() for each in beside if each.suffix.lower() in (".h", ".hh", ".hpp")}
+    except OSError as error:
+        raise InvalidJobError(f"cannot read the program: {error}", "file_missing") from error
+    return {"filename": path.name, "code": code, "files": headers}
 
 
 def as_input(path: str, content: str | bytes | File) -> dict[str, Any]:

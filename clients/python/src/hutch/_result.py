@@ -95,8 +95,15 @@ class Result(Outcome):
     def __init__(self, raw: Mapping[str, Any], fetch: Fetch | None = None) -> None:
         super().__init__(raw, fetch)
         self.cases: list[Result] = [Result(case, fetch) for case in raw.get("cases", [])]
+        self.passed: bool | None = raw.get("passed")
+        """None for anything but one of `cases`."""
+        self.name: str | None = raw.get("name")
+        self.checker_message: str | None = raw.get("checker_message")
+        self.score: float | None = raw.get("score")
+        self.difference: dict[str, Any] | None = raw.get("difference")
 
     @property
     def error(self) -> str | None:
-        """None after a success, and otherwise `stderr` followed by `message`."""
-        return None if self.success else "\n".join(filter(None, (self.stderr.rstrip("\n"), self.message)))
+        """None after a success, and otherwise `stderr`, or that of the first case that failed, and `message`."""
+        stderr = next((case.stderr for case in self.cases if not case.success), self.stderr)
+        return None if self.success else "\n".join(filter(None, (stderr.rstrip("\n"), self.message)))

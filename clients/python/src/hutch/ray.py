@@ -25,8 +25,8 @@ _ATTEMPTS = 4
 _SECONDS_BETWEEN_CENSUSES = 5
 _SECONDS_TO_STOP = 30
 
-# What decides a job's image: its `image` and its `language`.
-_ImageChoice = tuple[str | None, str | None]
+# What decides a job's image: its `image` and its `language`, or else its `filename`.
+_ImageChoice = tuple[str | None, str | None, str | None]
 
 
 class Cluster:
@@ -94,8 +94,12 @@ def _portable(fields: dict[str, Any], place: int) -> dict[str, Any]:
     return _job.build({"collect": {"store": False}}, fields)
 
 
+def _programs(job: Mapping[str, Any]) -> list[Mapping[str, Any]]:
+    return [job, *(job[name] for name in _job.VALIDATORS if name in job)]
+
+
 def _choice(job: Mapping[str, Any]) -> _ImageChoice:
-    return job.get("image"), job.get("language")
+    return job.get("image"), job.get("language"), None if job.keys() & {"image", "language"} else job.get("filename")
 
 
 @dataclass
@@ -133,14 +137,14 @@ class _Run:
                 chunk = self.lost.popleft() if self.lost else _Chunk(list(islice(self.jobs, node.chunk_size)), node, 0)
                 if not chunk.jobs:
                     return
-                for choice in {_choice(job) for job in chunk.jobs}:
+                for choice in {_choice(program) for job in chunk.jobs for program in _programs(job)}:
                     self.check_image(choice)
                 self.sent[node.actor.run.remote(chunk.jobs)] = _Chunk(chunk.jobs, node, chunk.attempt + 1)
 
     def check_image(self, choice: _ImageChoice) -> None:
         """Have the nodes that were not yet asked run `true` in the image, which also warms it."""
         digests = self.digests.setdefault(choice, {})
-        probe = {"command": ["true"], "image": choice[0], "language": choice[1]}
+        probe = {"command": ["true"], "image": choice[0], "language": choice[1], "filename": choice[2]}
         asked = {node: node.actor.run.remote([probe]) for node in self.cluster._nodes.values() if node not in digests}
         for node, reference in asked.items():
             try:
@@ -157,7 +161,7 @@ class _Run:
         first, expected = next(iter(digests.items()), (node, digest))
         if digest != expected:
             raise SandboxError(
-                f"the image for {choice[0] or choice[1] or 'commands'!r} is {expected or 'missing'} on {first.name} and "
+                f"the image for {next(filter(None, choice), 'commands')!r} is {expected or 'missing'} on {first.name} and "
                 f"{digest or 'missing'} on {node.name}: export it from one node, and import it on the others",
                 "image_mismatch",
             )
