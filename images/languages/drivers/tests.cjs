@@ -47,7 +47,7 @@ function prepare(workdir) {
   const request = readFileSync(REQUESTS, 'utf8');
   closeSync(REQUESTS);
   const [token] = request.split('\n', 1);
-  const tests = request.slice(token.length + 1);
+  const tests = request.slice(token.length + 1).replace(/^#!/, '//');
   const { exit } = process;
   const realConsole = console;
   let [began, ended, failed] = [false, false, false];
