@@ -74,7 +74,7 @@ function prepare(workdir) {
   });
 
   const run = async (evaluate) => {
-    await null; // The program's own frames leave the stack.
+    await Promise.resolve(); // The program's own frames leave the stack.
     [began, realConsole.assert] = [true, assert];
     try {
       await evaluate(`(async function (require, $import, console) { {${tests}} })\n//# sourceURL=${TESTS}`)(...loadersIn(workdir), realConsole);

@@ -62,8 +62,14 @@ func TestTheLeastRecentlyUsedIsForgotten(t *testing.T) {
 func TestAKeyFollowsAllThatABuildSees(t *testing.T) {
 	keys := map[Key]bool{}
 	for _, inputs := range []fstest.MapFS{
-		{}, {"a": {}}, {"b": {}}, {"a": {Data: []byte("x")}}, {"a": {Mode: 0o755}}, {"a/b": {}},
-		{"a": {Mode: fs.ModeSymlink, Data: []byte("x")}}, {"a": {Mode: fs.ModeSymlink, Data: []byte("y")}},
+		{},
+		{"a": {}},
+		{"b": {}},
+		{"a": {Data: []byte("x")}},
+		{"a": {Mode: 0o755}},
+		{"a/b": {}},
+		{"a": {Mode: fs.ModeSymlink, Data: []byte("x")}},
+		{"a": {Mode: fs.ModeSymlink, Data: []byte("y")}},
 	} {
 		for _, settings := range [][]string{{"a", "b"}, {"a b"}} {
 			key, err := KeyOf(settings, inputs)

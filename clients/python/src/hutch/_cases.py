@@ -15,7 +15,9 @@ def as_cases(given: Any, *, validated: bool) -> Any:
         return in_folder(Path(given), validated=validated)
     if not isinstance(given, list | tuple):
         return given
-    return [{name: as_text(value) for name, value in case.items()} if isinstance(case, Mapping) else case for case in given]
+    return [
+        {name: as_text(value) for name, value in case.items()} if isinstance(case, Mapping) else case for case in given
+    ]
 
 
 def as_text(value: object) -> object:
