@@ -154,7 +154,10 @@ func (d *dialogue) watch() *side {
 		case <-time.After(pause):
 		}
 		threads := d.interactor.threads()
-		switch solving, interacting := isComputing(d.solution.threads()), isComputing(threads) || isSleeping(threads); {
+		computing := isComputing(threads)
+		// Endless output must end as the solution's timeout, although the solution mostly waits for room in the pipe.
+		solving := isComputing(d.solution.threads()) || computing && d.solution.out.isFlooded()
+		switch interacting := computing || isSleeping(threads); {
 		case solving && interacting:
 			d.turns.set(bothTurns)
 		case interacting:

@@ -36,6 +36,12 @@ func newLink() (link, error) {
 // end lets the reader see the end of file, once the writing side has closed its own descriptors.
 func (l link) end() { _ = l.writer.Close() }
 
+// isFlooded reports whether half of what a pipe holds is unread.
+func (l link) isFlooded() bool {
+	unread, _ := unix.IoctlGetInt(int(l.reader.Fd()), unix.TIOCINQ)
+	return unread >= 32<<10
+}
+
 // discard takes the place of a reading side that has ended, until the link ends.
 func (l link) discard() {
 	go func() {
