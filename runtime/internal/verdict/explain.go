@@ -73,7 +73,7 @@ func (j Subject) diskWasFull(s Snapshot) bool {
 		return s.Memory.Freed >= min(s.Disk.Room, int64(j.Limits.Memory/2))/10*9
 	}
 	// The peak counts the pages of the program and its libraries, for which others were charged.
-	own := max(s.Memory.Peak-min(2<<20, s.Disk.Room/4), 0)
+	own := max(s.Memory.Peak-min(2<<20, s.Disk.Room/2), 0)
 	return !s.Memory.FreedBefore && !s.Memory.Killed && s.Memory.Freed-own >= s.Disk.Room/10*9
 }
 
