@@ -285,6 +285,13 @@ func TestSecretSetLaterReachesARunningInterpreter(t *testing.T) {
 	h.run(step, server.trusted...).expect(t, want{"status": "invalid_job", "reason": "session_fixed"})
 	step["secrets"] = []job.Secret{{Name: "KEY", Value: "another", Hosts: []string{server.address()}}}
 	h.run(step).expect(t, want{"status": "invalid_job", "message has": "hutch session secret"})
+
+	h.killSupervisor(id)
+	h.Env = append(h.Env, "THIRD="+secretValue)
+	h.must("session", "secret", id, "THIRD@"+server.address())
+	if strings.Contains(contentOf(fmt.Sprintf("/proc/%d/environ", h.show(id).PID)), secretValue) {
+		t.Error("the restarted supervisor has a value in its environment")
+	}
 }
 
 func TestSecretThatIsMalformedIsRefusedUnquoted(t *testing.T) {

@@ -1,6 +1,8 @@
 package main
 
 import (
+	"os"
+
 	"github.com/spf13/cobra"
 
 	"github.com/hutch/hutch/cmd/internal/cli"
@@ -24,6 +26,7 @@ headers of requests to those hosts.`,
 		if err != nil {
 			return err
 		}
+		_ = os.Unsetenv(secret.Name) // A supervisor that this call restarts would inherit it. The name was checked.
 		secret.Header = *header
 		return s.SetSecret(cmd.Context(), secret)
 	})

@@ -47,12 +47,15 @@ class Client:
         clamd: str | None = None,
         allow_paths: Sequence[Path] = (),
         allow_missing: Sequence[str] = (),
+        upstream_proxy: str | None = None,
+        ca_file: Path | None = None,
     ) -> None:
         environment = {"HUTCH_HOME": home, "HUTCH_POLICY": policy}
         self._program = Program(
             os.fspath(binary or os.environ.get("HUTCH_BINARY") or "hutch"),
             {name: os.path.abspath(path) for name, path in environment.items() if path},
-            flags(audit_log=audit_log, clamd=clamd, allow_path=allow_paths, allow_missing=allow_missing),
+            flags(audit_log=audit_log, clamd=clamd, allow_path=allow_paths, allow_missing=allow_missing)
+            + flags(upstream_proxy=upstream_proxy, ca_file=ca_file and os.path.abspath(ca_file)),
         )
         self._flags = flags(parallel=parallel, preload=preload) + ([] if fork else ["--no-fork"])
         self._ahead = JOBS_PER_WORKER * max(parallel or os.cpu_count() or 1, 1)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any, Literal, overload
 
 from . import _entries, _session
@@ -108,6 +109,10 @@ class Sandbox:
     def set_timeout(self, timeout: float) -> None:
         """Have the sandbox expire that many seconds from now."""
         wait(self._session.set_timeout(timeout))
+
+    def set_secret(self, name: str, value: str, hosts: str | Sequence[str]) -> None:
+        """Set or replace a secret, for hosts that the sandbox already allows."""
+        wait(self._session.set_secret(name, value, hosts))
 
     def is_running(self) -> bool:
         return wait(self._session.is_running())

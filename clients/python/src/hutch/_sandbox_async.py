@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any, Literal, overload
 
 from . import _entries, _session
@@ -90,6 +91,9 @@ class AsyncSandbox:
 
     async def set_timeout(self, timeout: float) -> None:
         await wait_async(self._session.set_timeout(timeout))
+
+    async def set_secret(self, name: str, value: str, hosts: str | Sequence[str]) -> None:
+        await wait_async(self._session.set_secret(name, value, hosts))
 
     async def is_running(self) -> bool:
         return await wait_async(self._session.is_running())

@@ -116,6 +116,13 @@ class Session:
     def set_timeout(self, timeout: float) -> Future[bytes]:
         return self.verb("extend", duration(timeout), flags=["--from-now"])
 
+    def set_secret(self, name: str, value: str, hosts: str | Sequence[str]) -> Future[bytes]:
+        program = self.client._program
+        with_value = replace(program, environment={**program.environment, name: value})  # Arguments are public.
+        return with_value.call(
+            command("secret", self.id, f"{name}@{hosts if isinstance(hosts, str) else ','.join(hosts)}")
+        )
+
     def is_running(self) -> Future[bool]:
         return then(self.verb("show"), found)
 
