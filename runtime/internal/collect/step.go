@@ -42,6 +42,9 @@ func (t *Tracker) ContinueStep(r Request) bool {
 	return same
 }
 
+// HasBaseline reports whether the next step's changes are measured from an earlier moment than its start.
+func (t *Tracker) HasBaseline() bool { return t.step.base != nil }
+
 // Watch is for a process that runs beside the steps: what is written from now on is the next step's change.
 func (t *Tracker) Watch(ctx context.Context, r Request) (err error) {
 	defer t.closeUnused()

@@ -93,6 +93,7 @@ func (s *Session) open(ctx context.Context, a *admission.Admitted, storage Stora
 	s.runner = runner.New(s.sandbox, runner.Config{Persistent: true, Workdir: a.Workdir, Env: a.Env, Logs: storage.Logs})
 	s.Contexts.session = s
 	s.sandbox.OnClose(s.Contexts.close)
+	s.runner.Files.Unlisted = len(a.Collect.Paths) == 0
 	if storage.Resume {
 		_ = inputs.ClearStaging(s.sandbox.Files()) // The next put clears it too.
 		s.runner.ClearBackground()

@@ -17,6 +17,8 @@ import (
 type Files struct {
 	sandbox    *instance.Instance
 	persistent bool
+	// Unlisted is set for a session whose steps list no changes unless they ask to.
+	Unlisted bool
 	// watchers counts the background jobs, from before their start.
 	watchers atomic.Int64
 
@@ -100,6 +102,9 @@ func (f *Files) exempt(ctx context.Context, run func() (Ending, error)) (Ending,
 // track calls run, and lists the files that changed meanwhile.
 func (f *Files) track(ctx context.Context, request collect.Request, run func() (Ending, error)) (ending Ending, changes collect.Changes, err error) {
 	switch frozen := f.Frozen; {
+	case request.WantsNothing() && f.followsNothing():
+		ending, err = run()
+		return ending, changes, cmp.Or(err, f.sandbox.Root.Sync())
 	case request.WantsNothing() && f.persistent:
 		ending, err = f.exempt(ctx, run)
 		return ending, changes, cmp.Or(err, f.sandbox.Root.Sync())
@@ -122,6 +127,13 @@ func (f *Files) track(ctx context.Context, request collect.Request, run func() (
 	return ending, changes, err
 }
 
+// followsNothing reports whether no step is owed a list of what is written now, so that nothing needs to be frozen.
+func (f *Files) followsNothing() bool {
+	f.mutex.Lock()
+	defer f.mutex.Unlock()
+	return f.Unlisted && !f.tracker.HasBaseline()
+}
+
 func (f *Files) continueStep(request collect.Request) bool {
 	f.mutex.Lock()
 	defer f.mutex.Unlock()
@@ -138,6 +150,9 @@ func (f *Files) exemptIfIdle() {
 func (f *Files) watch(ctx context.Context, request collect.Request, run func() (Ending, error)) (Ending, error) {
 	f.watchers.Add(1)
 	defer f.watchers.Add(-1)
+	if f.followsNothing() {
+		return run()
+	}
 	if err := f.Frozen(func() error { return f.tracker.Watch(ctx, request) }); err != nil {
 		return Ending{}, err
 	}
