@@ -16,8 +16,9 @@ import (
 // A Signaller signals all of a process's tree, and returns how many processes that has.
 type Signaller func(unix.Signal) (int, error)
 
-// RunProcess runs a background job beside the steps, to its end. It calls started once the program runs, if it gets so far.
-func (s *Session) RunProcess(ctx context.Context, id string, j job.Job, options job.Options, started func(job.Result, Signaller)) (job.Result, error) {
+// RunProcess runs a background job beside the steps, to its end. It calls started, with the pid inside, once the
+// program runs, if it gets so far.
+func (s *Session) RunProcess(ctx context.Context, id string, j job.Job, options job.Options, started func(job.Result, int, Signaller)) (job.Result, error) {
 	if err := audit.Check(options.AuditLog); err != nil {
 		return resultOf(j, runner.Report{}, err)
 	}
@@ -37,7 +38,7 @@ func (s *Session) RunProcess(ctx context.Context, id string, j job.Job, options 
 				refuse()
 				return
 			}
-			started(result, func(signal unix.Signal) (int, error) { return s.sandbox.Processes.Signal(tree, signal) })
+			started(result, tree.InnerPID(), func(signal unix.Signal) (int, error) { return s.sandbox.Processes.Signal(tree, signal) })
 		},
 	})
 	return conclude(a.Job, withEgress(report, a), cmp.Or(unlogged, err), options.AuditLog)

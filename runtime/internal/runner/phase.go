@@ -133,7 +133,10 @@ func (r *Runner) specOf(a *admission.Admitted, p phase) (spec process.Spec, err 
 		base["LSAN_OPTIONS"] = "detect_leaks=0" // The sanitizers' search for leaks traces the program, and fails it if it cannot.
 	}
 	if p.onTerminal(a) {
-		base["TERM"], base[instance.LoginPathVariable] = "xterm-256color", cmp.Or(a.Env["PATH"], base["PATH"])
+		base["TERM"] = "xterm-256color"
+	}
+	if p.onTerminal(a) || a.Background {
+		base[instance.LoginPathVariable] = cmp.Or(a.Env["PATH"], base["PATH"])
 	}
 	spec = process.Spec{
 		Argv: p.argv, Env: overlaid(base, languages.MemoryEnv(memory), r.Sandbox.Network.Env(), r.Sandbox.SecretEnv(), a.Env), Workdir: a.Workdir,

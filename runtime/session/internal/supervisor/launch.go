@@ -29,6 +29,9 @@ const (
 	lockFD, listenerFD, launcherFD = 3, 4, 5
 )
 
+// Program is run in place of the calling binary, unless it is empty.
+var Program string
+
 func init() { reexec.Register(mode, main) }
 
 // Launch starts a supervisor and hands it the caller's lock. The socket takes connections as soon as Launch returns.
@@ -58,7 +61,9 @@ func start(folder store.Folder, lock, launcher *os.File, env []string) error {
 	defer log.Close()
 
 	command := reexec.Command(mode)
-	command.Args = append(command.Args, folder.Home, folder.ID)
+	if command.Args = append(command.Args, folder.Home, folder.ID); Program != "" {
+		command.Path, command.Args[0] = Program, Program
+	}
 	// The folder is one that nobody wants to unmount.
 	command.Env, command.Dir, command.Stderr, command.ExtraFiles = env, "/", log, []*os.File{lock, listener, launcher}
 	command.SysProcAttr = &syscall.SysProcAttr{Setsid: true}

@@ -100,6 +100,9 @@ func (s *supervisor) handler(request wire.Request) (handle handler, needsTurn bo
 		wire.Contexts: s.listContexts, wire.CreateContext: s.withSandbox(s.createContext),
 		wire.RestartContext: s.withSandbox(s.endContext), wire.RemoveContext: s.withSandbox(s.endContext),
 		wire.Pause: s.setPaused, wire.Resume: s.setPaused, wire.Forward: s.forward, wire.Dial: s.withSandbox(s.dial),
+		wire.Spawn: s.spawn, wire.ListSpawned: s.listSpawned, wire.Follow: s.withProcess(s.follow), wire.Label: s.label, wire.Measure: s.withSandbox(measure),
+		wire.Inspect: s.withSandbox(s.inspect), wire.Home: s.withSandbox(s.home), wire.Mkdir: s.withSandbox(s.mkdir), wire.Upload: s.upload,
+		wire.Watch: s.watch, wire.WatcherEvents: s.watcherEvents, wire.StopWatcher: s.stopWatcher,
 		wire.Extend: s.extend, wire.SetTTL: s.extend, wire.Logs: s.logs, wire.Tie: s.tie, wire.Remove: s.remove,
 		wire.SetSecret: s.withSandbox(s.setSecret),
 	}

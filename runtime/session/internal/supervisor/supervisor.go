@@ -18,6 +18,7 @@ import (
 	"github.com/hutch/hutch/runtime/job"
 	"github.com/hutch/hutch/runtime/session/internal/background"
 	"github.com/hutch/hutch/runtime/session/internal/store"
+	"github.com/hutch/hutch/runtime/session/internal/watch"
 	"github.com/hutch/hutch/runtime/session/internal/wire"
 )
 
@@ -53,6 +54,9 @@ type supervisor struct {
 	secrets   *secret.Set
 	// settingSecret keeps the record in step with secrets.
 	settingSecret sync.Mutex
+	// spawned has a wire.Spawned for the id of each that runs.
+	spawned  sync.Map
+	watchers watch.Set
 }
 
 func newSupervisor(folder store.Folder) *supervisor {

@@ -92,6 +92,9 @@ type Request struct {
 	Secrets  []job.Secret `json:"secrets,omitempty"`
 
 	Context job.CellContext `json:"context,omitzero"`
+
+	Labels     map[string]string `json:"labels,omitempty"`
+	Attributes Attributes        `json:"attributes,omitzero"`
 }
 
 // Streams says which of a step's streams the client takes part in.
@@ -120,6 +123,11 @@ type Reply struct {
 	Secrets   []job.Secret  `json:"secrets,omitempty"`
 
 	Contexts []job.CellContext `json:"contexts,omitempty"`
+
+	Files   []FileInfo  `json:"files,omitempty"`
+	Events  []FileEvent `json:"events,omitempty"`
+	Spawned []Spawned   `json:"spawned,omitempty"`
+	Usage   Usage       `json:"usage,omitzero"`
 }
 
 // MergeRules returns a request's settings, with the kept ones where it has none.
