@@ -27,7 +27,13 @@ const (
 //
 // The Session is nil unless the Result is OK. A setup that fails is a Result, not an error.
 func Create(ctx context.Context, j job.Job, ttl time.Duration, options sandbox.Options) (*Session, job.Result, error) {
+	return CreateLabelled(ctx, j, ttl, nil, options)
+}
+
+// CreateLabelled is [Create] for a session that has labels from its start. See [Session.SetLabels].
+func CreateLabelled(ctx context.Context, j job.Job, ttl time.Duration, labels map[string]string, options sandbox.Options) (*Session, job.Result, error) {
 	request, err := describe(j, job.Duration(ttl), options)
+	request.Labels = labels
 	var s *Session
 	var launcher io.Closer
 	if err == nil {
@@ -48,6 +54,10 @@ func Create(ctx context.Context, j job.Job, ttl time.Duration, options sandbox.O
 	result.SessionID = ""
 	return nil, result, err
 }
+
+// UseSupervisor has the supervisors of new and restarted sessions run that hutch program, so that they are spared the
+// memory and the initialisers of a large caller. Call it before anything else of this package.
+func UseSupervisor(program string) { supervisor.Program = program }
 
 func describe(j job.Job, ttl job.Duration, options sandbox.Options) (wire.Request, error) {
 	if j.Code != "" || j.Command != nil || j.Args != nil || j.Cases != nil || j.TestCode != "" || j.Stdin != "" || j.StdinBase64 != nil || j.SessionID != "" {

@@ -25,6 +25,8 @@ type ForkOptions struct {
 	Count int
 	// TTL is as for [Create], but 0 gives each fork as long a life as the session was given.
 	TTL time.Duration
+	// Labels are each fork's. It inherits none.
+	Labels map[string]string
 }
 
 // Fork starts new sessions with this one's files, settings and secrets, and without its processes, variables and checkpoints.
@@ -42,6 +44,7 @@ func (s *Session) Fork(ctx context.Context, options ForkOptions) (forks []*Sessi
 	if err != nil {
 		return nil, err
 	}
+	request.Labels = options.Labels
 	var launched []*Session
 	defer func() {
 		for _, fork := range launched {

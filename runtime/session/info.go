@@ -1,6 +1,7 @@
 package session
 
 import (
+	"context"
 	"errors"
 	"maps"
 	"slices"
@@ -10,6 +11,7 @@ import (
 	"github.com/hutch/hutch/runtime/job"
 	"github.com/hutch/hutch/runtime/sandbox"
 	"github.com/hutch/hutch/runtime/session/internal/store"
+	"github.com/hutch/hutch/runtime/session/internal/wire"
 )
 
 // Info describes a session.
@@ -26,7 +28,8 @@ type Info struct {
 	// Idle, unless it is zero, is how far ahead each use moves ExpiresAt.
 	Idle job.Duration `json:"idle,omitempty"`
 
-	ForkedFrom string `json:"forked_from,omitempty"`
+	ForkedFrom string            `json:"forked_from,omitempty"`
+	Labels     map[string]string `json:"labels,omitempty"`
 
 	Image       string `json:"image,omitempty"`
 	ImageDigest string `json:"image_digest,omitempty"`
@@ -52,6 +55,22 @@ func (s *Session) Info() (Info, error) {
 		return Info{}, err
 	}
 	return newInfo(s.folder, record), nil
+}
+
+// SetLabels stores notes with the session, for [Info]. The others stay, and an empty value removes one. The sandbox
+// does not see them.
+func (s *Session) SetLabels(ctx context.Context, labels map[string]string) error {
+	_, err := s.call(ctx, wire.Request{Op: wire.Label, Labels: labels}, Streams{})
+	return err
+}
+
+// Usage is what a session's processes and files take.
+type Usage = wire.Usage
+
+// Usage measures it now. It does not wait for a step.
+func (s *Session) Usage(ctx context.Context) (Usage, error) {
+	reply, err := s.call(ctx, wire.Request{Op: wire.Measure}, Streams{})
+	return reply.Usage, err
 }
 
 func (s *Session) record() (store.Record, error) {
@@ -90,8 +109,8 @@ func List(options sandbox.Options) ([]Info, error) {
 func newInfo(folder store.Folder, record store.Record) Info {
 	j := record.Job
 	info := Info{
-		Secrets: record.Secrets,
-		ID:      folder.ID, State: "stopped", CreatedAt: record.CreatedAt, ExpiresAt: record.End(), Idle: record.Idle, ForkedFrom: record.ForkedFrom,
+		Secrets: record.Secrets, Labels: record.Labels,
+		ID: folder.ID, State: "stopped", CreatedAt: record.CreatedAt, ExpiresAt: record.End(), Idle: record.Idle, ForkedFrom: record.ForkedFrom,
 		Image: j.Image, ImageDigest: record.ImageDigest, Language: j.Language, Workdir: j.Workdir, User: j.User, Sudo: j.Sudo, Workspace: j.Collect.Workspace,
 		EnvNames: slices.Sorted(maps.Keys(j.Env)), Mounts: j.Mounts, AllowHosts: j.AllowHosts, Seccomp: j.Seccomp, Limits: j.Limits,
 	}

@@ -39,6 +39,8 @@ type Record struct {
 	// Secrets are saved without their values.
 	Secrets []job.Secret `json:"secrets,omitempty"`
 
+	Labels map[string]string `json:"labels,omitempty"`
+
 	// Files names the folder of the sandbox's disk, unless that is the first. Mounted is the layer that lies below the disk,
 	// and Last the one that the next checkpoint builds on.
 	Files       string       `json:"files,omitempty"`

@@ -21,30 +21,52 @@ var (
 
 // start replies once the program runs or, for a client that stays attached, once it has ended.
 func (s *supervisor) start(c *client, request wire.Request) (wire.Reply, error) {
+	p, outcomes, err := s.startProcess(c, request, nil)
+	if err != nil {
+		return wire.Reply{}, err
+	}
+	first := <-outcomes
+	switch {
+	case first.Error != nil:
+		return first, first.Error
+	case !request.Attached || !first.Result.Running:
+		return first, nil
+	}
+	_, _ = attach(c, p, request) // A client that leaves has ended the process, whose Result then says so.
+	return <-outcomes, nil
+}
+
+// startProcess gives the Result of the start, and that of the end, which comes alone if the program never ran. The
+// spawner may be nil.
+func (s *supervisor) startProcess(c *client, request wire.Request, by *spawner) (*background.Process, <-chan wire.Reply, error) {
 	j, options := request.Job, s.options(request)
 	j.SessionID = s.folder.ID
 	box, err := s.acquire(c.ctx)
 	if err != nil {
-		return wire.Reply{}, err
+		return nil, nil, err
 	}
 	p, err := s.processes.Add(j)
 	if err != nil {
 		box.users.Done()
-		return wire.Reply{}, err
+		return nil, nil, err
 	}
-	p.Connect(&options, s.output)
+	if p.Connect(&options, s.output); by != nil {
+		by.connect(&options)
+	}
 	ctx, cancel := context.WithCancel(box.ctx)
 	detach := context.AfterFunc(c.ctx, cancel)
-	// It takes the Result of the start, and that of the end, which comes alone if the program never ran.
 	outcomes := make(chan wire.Reply, 2)
 	s.life.countUsers(1)
 	go func() {
 		defer box.users.Done()
 		defer s.life.countUsers(-1)
 		defer cancel()
-		result, err := box.RunProcess(ctx, p.Info().ID, j, options, func(result job.Result, signal engine.Signaller) {
+		result, err := box.RunProcess(ctx, p.Info().ID, j, options, func(result job.Result, pid int, signal engine.Signaller) {
 			if p.Started(signal); !request.Attached {
 				detach()
+			}
+			if by != nil {
+				by.started(p.Info(), pid)
 			}
 			outcomes <- wire.Reply{Result: &result}
 		})
@@ -55,18 +77,11 @@ func (s *supervisor) start(c *client, request wire.Request) (wire.Reply, error) 
 			}
 			result.Reason, result.Message = cause.Reason, cause.Message
 		}
+		s.spawned.Delete(p.Info().ID)
 		p.End(result)
 		outcomes <- wire.Reply{Result: &result, Error: wire.Failure(err).Error}
 	}()
-	first := <-outcomes
-	switch {
-	case first.Error != nil:
-		return first, first.Error
-	case !request.Attached || !first.Result.Running:
-		return first, nil
-	}
-	_, _ = attach(c, p, request) // A client that leaves has ended the process, whose Result then says so.
-	return <-outcomes, nil
+	return p, outcomes, nil
 }
 
 // withProcess makes a handler of one that needs the process that a request names.
