@@ -24,6 +24,8 @@ class Driver:
         self.workdir = os.getcwd()
         self.guard: hutch_imports.Guard | None = None
         self.shell = new_shell()
+        if "HUTCH_E2B_RESULTS" in os.environ:
+            importlib.import_module("hutch_e2b").install()
         # As in a notebook, the working directory comes first; but only now, so that no file there breaks the driver.
         sys.path[:] = ["", *sys.path[1:]]
         sys.meta_path[:0] = [hutch_plots.BackendChooser(), hutch_packages.Adjuster()]

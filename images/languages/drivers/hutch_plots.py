@@ -6,11 +6,14 @@ from __future__ import annotations
 
 import io
 import sys
+from collections.abc import Callable
 from typing import Any
 
 import hutch_channel as channel
 
 BACKEND = "hutch_backend"
+# Each gives more forms of a figure that is shown.
+describers: list[Callable[[Any], dict[str, Any]]] = []
 
 
 class BackendChooser:
@@ -61,7 +64,8 @@ def show(figure: Any) -> None:
     is_blank = len(figure.get_children()) <= 1
     image = take_png(figure)
     if not is_blank:
-        channel.display({"text/plain": repr(figure), "image/png": image})
+        more = {mime: form for describe in describers for mime, form in describe(figure).items()}
+        channel.display({"text/plain": repr(figure), "image/png": image, **more})
 
 
 def show_all() -> None:
