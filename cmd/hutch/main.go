@@ -22,7 +22,7 @@ func main() {
 // needsInit is false for the verbs that touch no sandbox and no layer, and so spares an ordinary user a second start.
 func needsInit(verb string) bool {
 	switch verb {
-	case "version", "--version", "help", "--help", "-h", "completion", cobra.ShellCompRequestCmd, "workspace", "mcp":
+	case "version", "--version", "help", "--help", "-h", "completion", cobra.ShellCompRequestCmd, "workspace", "mcp", "serve":
 		return false
 	}
 	return true
