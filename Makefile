@@ -44,11 +44,11 @@ test-names: build
 	go run -tags $(TAGS) -trimpath ./scripts/released
 
 # These tests have the most goroutines at work. Each fails if any process of its home, a supervisor too, reports a race.
-RACED := ^Test(Live(Proc|Pause|Term|For|Roll)|Process|APut|SessionLife|SessionPut|SessionLogs|WhatHappens|ASlowReader|Batch|NetworkOf|NetworkBy|Secret(ThatIsE|Lets|SetLater)|Streams|StatusCancelled|MCPCancel|ThePlainForm)|^TestCases$$/^(sessions|batch)$$
+RACED := ^Test(Live(Proc|Pause|Term|For|Roll)|Process|APut|SessionLife|SessionPut|SessionLogs|WhatHappens|ASlowReader|Batch|NetworkOf|NetworkBy|Secret(ThatIsE|Lets|SetLater)|Streams|StatusCancelled|MCPCancel|ThePlainForm|Serve(Loses|Ports|Drains|LimitsReq))|^TestCases$$/^(sessions|batch)$$
 
 test-race: images
 	@scripts/setup test
-	$(BUILD) -race -o bin/race/ ./cmd/hutch ./cmd/hutch-mcp
+	$(BUILD) -race -o bin/race/ ./cmd/hutch ./cmd/hutch-mcp ./cmd/hutch-serve
 	$(GO_TEST) -race $$(go list -f '{{if or .TestGoFiles .XTestGoFiles}}{{.ImportPath}}{{end}}' ./runtime/... ./rootfs/... ./cmd/...)
 	$(subst bin/hutch,bin/race/hutch,$(GO_TEST)) -count=1 -run '$(RACED)' ./integration
 
@@ -64,7 +64,7 @@ test-vm: images
 stress: images
 	HUTCH_STRESS=full $(GO_TEST) -count=1 -timeout=3h -v -run '^Test(Fault|LiveProperty)' ./integration
 
-bench: images
+bench: build images
 	@scripts/setup bench
 	$(BUILD) -o bin/bench ./scripts/bench
 	$(AS_ROOT) env $(TEST) bin/bench $(if $(CORPUS),-corpus $(CORPUS)) $(BENCH)

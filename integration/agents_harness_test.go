@@ -22,7 +22,7 @@ var buildSiblings = sync.OnceValue(func() error {
 	if err != nil {
 		return err
 	}
-	if out, err := exec.Command("make", "-C", root, "bin/hutch-mcp", "bin/hutch-agent").CombinedOutput(); err != nil {
+	if out, err := exec.Command("make", "-C", root, "bin/hutch-mcp", "bin/hutch-agent", "bin/hutch-serve").CombinedOutput(); err != nil {
 		return errors.Join(err, errors.New(string(out)))
 	}
 	return nil

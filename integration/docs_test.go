@@ -2,6 +2,7 @@ package integration
 
 import (
 	"encoding/json"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
@@ -49,6 +50,10 @@ func TestDocsShowWhatCommandsPrint(t *testing.T) {
 			h := newHome(t, "polyglot", "python-data")
 			if strings.HasSuffix(page, "images.md") {
 				h = newHomeWithBase(t)
+			}
+			if strings.Contains(contentOf(page), "<(hutch serve") {
+				check(t, buildSiblings())
+				check(t, os.Symlink(e2bPackages(t)+"/node_modules", h.Work+"/node_modules"))
 			}
 			var script, printed string
 			var saved []string
