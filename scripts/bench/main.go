@@ -117,7 +117,7 @@ func (b benchmark) run(ctx context.Context) (err error) {
 		return err
 	}
 	if *quick {
-		sides = append(sides[:1], slices.DeleteFunc(sides[1:], func(s side) bool { return s.atMost == 0 && s.maxMemory == 0 })...)
+		sides = append(sides[:1], slices.DeleteFunc(sides[1:], func(s side) bool { return s.atMost == 0 && s.addsAtMost == 0 && s.maxMemory == 0 })...)
 	}
 	summaries, err := interleave(sides, b.rounds)
 	if err != nil {

@@ -16,6 +16,8 @@ type side struct {
 	run func() (sample, error)
 	// atMost is, on a peer, the target for hutch's time, or disk, divided by the peer's. 0 is none.
 	atMost float64
+	// addsAtMost is, on a peer, the target for hutch's time less the peer's. 0 is none.
+	addsAtMost time.Duration
 	// maxMemory is the target for this side's peak memory, in bytes. 0 is none.
 	maxMemory int64
 	// note ends the side's row.

@@ -37,6 +37,9 @@ func report(name string, summaries []summary) error {
 		if s.atMost > 0 {
 			judge(fmt.Sprintf("at most %g", s.atMost), ratio <= s.atMost)
 		}
+		if s.addsAtMost > 0 {
+			judge(fmt.Sprintf("adds at most %v", s.addsAtMost), summaries[0].wall-s.wall <= s.addsAtMost)
+		}
 		if s.maxMemory > 0 {
 			judge("under "+megabytes(s.maxMemory), s.memory > 0 && s.memory < s.maxMemory)
 		}

@@ -36,8 +36,8 @@ func (l *lab) session(flags ...string) (string, error) {
 }
 
 // connectedSession is session, through the Go API.
-func (l *lab) connectedSession() (*session.Session, error) {
-	id, err := l.session()
+func (l *lab) connectedSession(flags ...string) (*session.Session, error) {
+	id, err := l.session(flags...)
 	if err != nil {
 		return nil, err
 	}
