@@ -173,6 +173,7 @@ func TestServeHoldsAJobToWhatWasGranted(t *testing.T) {
 		{"collect": fields{"max_inline": "1g"}},
 		{"cases": make([]struct{}, 1001)},
 		{"cases": []fields{{"timeout": "6m"}}},
+		{"cases": []fields{{}}, "limits": fields{"total_timeout": "6m"}},
 		{"cases": []fields{{"stdin_source": private}}},
 		{"cases": []fields{{}}, "checker": fields{"language": "bash", "code": "true", "limits": fields{"memory": "257m"}}},
 		{"cases": []fields{{}}, "interactor": fields{"language": "bash", "code": "true", "files": []fields{{"source": private, "path": "a"}}}},

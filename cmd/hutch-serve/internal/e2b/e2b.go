@@ -14,6 +14,7 @@ import (
 	"github.com/hutch/hutch/cmd/hutch-serve/internal/e2b/fault"
 	"github.com/hutch/hutch/cmd/hutch-serve/internal/e2b/interpreter"
 	"github.com/hutch/hutch/cmd/hutch-serve/internal/e2b/ports"
+	"github.com/hutch/hutch/cmd/hutch-serve/internal/e2b/quota"
 	"github.com/hutch/hutch/cmd/hutch-serve/internal/e2b/sandboxes"
 	"github.com/hutch/hutch/cmd/hutch-serve/internal/httpserver"
 )
@@ -23,6 +24,9 @@ const (
 	envdPort        = "49983"
 	interpreterPort = "49999"
 )
+
+// bodiesPerSandbox is how many bodies of the largest size one sandbox's requests may hold.
+const bodiesPerSandbox = 4
 
 // Config describes the Handler.
 type Config struct {
@@ -42,6 +46,8 @@ type router struct {
 	interpreter http.Handler
 	control     *http.ServeMux
 	ports       *ports.Proxy
+	// These count what each sandbox's commands, files and interpreter have under way.
+	requests, bodies quota.Counter
 }
 
 // Handler answers all of the server's requests, since the name of a port may come with any path.
@@ -120,6 +126,17 @@ func (ro *router) toSignedFile(w http.ResponseWriter, r *http.Request) {
 // within serves a request that has shown its right to a sandbox.
 func (ro *router) within(w http.ResponseWriter, r *http.Request, id string, service http.Handler) {
 	httpserver.Note(r.Context(), "sandbox", id)
+	defer ro.requests.Add(id, -1)
+	if ro.requests.Add(id, 1) > quota.MaxRequests {
+		fault.Write(w, r, fault.New(http.StatusTooManyRequests, "the sandbox has %d requests under way: try again later", quota.MaxRequests))
+		return
+	}
+	if streamed := r.URL.Path == "/files" || strings.HasSuffix(r.URL.Path, "/StreamInput"); !streamed {
+		full := fault.New(http.StatusTooManyRequests, "the sandbox's requests under way hold too much: try again when some have ended")
+		body, release := ro.bodies.Body(id, r.Body, bodiesPerSandbox*ro.MaxBody, full)
+		defer release()
+		r.Body = body
+	}
 	box, err := ro.Sandboxes.Get(r.Context(), id)
 	if err == nil {
 		defer box.Close()

@@ -75,6 +75,7 @@ func (g *Grants) Job(j job.Job) (_ job.Job, err error) {
 	c.MaxFileSize, c.MaxTotalSize = cmp.Or(c.MaxFileSize, usual.MaxFileSize), cmp.Or(c.MaxTotalSize, usual.MaxTotalSize)
 	c.MaxFiles, c.MaxInline = cmp.Or(c.MaxFiles, usual.MaxFiles), cmp.Or(c.MaxInline, usual.MaxInline)
 	bounds.Limits, bounds.Cases = firstOf(lowerOf(g.flags, bounds.Limits), defaults), cmp.Or(bounds.Cases, defaultCases)
+	bounds.Limits.TotalTimeout = cmp.Or(bounds.Limits.TotalTimeout, bounds.Limits.Timeout)
 	return bounds.Apply(j)
 }
 
@@ -119,6 +120,7 @@ func refuse(format string, args ...any) error { return job.Invalid("policy", for
 // firstOf takes each limit from a, unless it is unset there.
 func firstOf(a, b job.Limits) job.Limits {
 	a.Timeout, a.SetupTimeout, a.Output = cmp.Or(a.Timeout, b.Timeout), cmp.Or(a.SetupTimeout, b.SetupTimeout), cmp.Or(a.Output, b.Output)
+	a.TotalTimeout = cmp.Or(a.TotalTimeout, b.TotalTimeout)
 	a.Memory, a.CPUs, a.Pids, a.Disk = cmp.Or(a.Memory, b.Memory), cmp.Or(a.CPUs, b.CPUs), cmp.Or(a.Pids, b.Pids), cmp.Or(a.Disk, b.Disk)
 	return a
 }

@@ -1,6 +1,7 @@
 package httpserver
 
 import (
+	"context"
 	"io"
 	"net/http"
 	"sync"
@@ -12,6 +13,7 @@ import (
 type response struct {
 	http.ResponseWriter
 	controller *http.ResponseController
+	request    context.Context
 	patience   time.Duration
 	status     int
 
@@ -21,7 +23,7 @@ type response struct {
 }
 
 func limitStalls(w http.ResponseWriter, r *http.Request, patience time.Duration) *response {
-	limited := &response{ResponseWriter: w, controller: http.NewResponseController(w), patience: patience}
+	limited := &response{ResponseWriter: w, controller: http.NewResponseController(w), request: r.Context(), patience: patience}
 	if r.ContentLength != 0 {
 		// This one also covers a body that no handler reads, and that net/http then skips.
 		limited.readBy(time.Now().Add(patience))

@@ -92,7 +92,7 @@ func fill(file *os.File, content io.Reader, disk job.Size) error {
 	size, err := io.Copy(file, io.LimitReader(content, int64(disk)))
 	if size == int64(disk) || errors.Is(err, unix.ENOSPC) || errors.Is(err, unix.EDQUOT) {
 		_ = file.Truncate(0) // What is there is of no use, and would leave no room for anything else.
-		return job.Invalid("disk", "%.200q does not fit the sandbox's disk of %v: raise limits.disk (--disk)", file.Name(), disk)
+		return job.Invalid("disk", "%.200q does not fit the sandbox's disk of %v, and is now empty: raise limits.disk (--disk)", file.Name(), disk)
 	}
 	return err
 }

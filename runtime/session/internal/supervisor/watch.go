@@ -20,7 +20,7 @@ func (s *supervisor) watch(c *client, request wire.Request) (wire.Reply, error) 
 	if err != nil {
 		return wire.Reply{}, err
 	}
-	watcher, err := watch.New(box.Root(), path.Clean(top), request.Number == 1)
+	watcher, err := s.watchers.New(box.Root(), path.Clean(top), request.Number == 1)
 	if err != nil {
 		box.users.Done()
 		return wire.Reply{}, err

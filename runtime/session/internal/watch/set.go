@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/rand"
 	"sync"
+	"sync/atomic"
 
 	"github.com/hutch/hutch/runtime/job"
 )
@@ -14,6 +15,7 @@ const maxWatchers = 32
 type Set struct {
 	mutex   sync.Mutex
 	members map[string]member
+	folders atomic.Int64
 }
 
 type member struct {

@@ -11,6 +11,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -22,6 +23,7 @@ import (
 )
 
 const (
+	// maxFolders is for all of a session's watchers, which draw on the allowance of the host's account.
 	maxFolders = 8192
 	// maxBytes bounds the names of a watcher's folders, and again its unread events.
 	maxBytes  = 4 << 20
@@ -32,7 +34,7 @@ const (
 )
 
 var (
-	errTooManyFolders = job.Invalid("too_many_entries", "a watcher follows at most %d folders, with %d MiB of names: watch a smaller folder", maxFolders, maxBytes>>20)
+	errTooManyFolders = job.Invalid("too_many_entries", "a session's watchers follow at most %d folders, with %d MiB of names for each: stop one, or watch a smaller folder", maxFolders, maxBytes>>20)
 	errTooManyEvents  = job.Invalid("too_many_events", "the watcher has ended, since more changed than it could keep: read its events sooner, or watch less")
 )
 
@@ -46,6 +48,8 @@ type Watcher struct {
 	// folders has the name, below top, for each watch descriptor.
 	folders     map[int]string
 	folderBytes int
+	// allFolders counts those of the other watchers too.
+	allFolders *atomic.Int64
 
 	mutex      sync.Mutex
 	events     []wire.FileEvent
@@ -54,8 +58,8 @@ type Watcher struct {
 	changed    chan struct{}
 }
 
-// New starts to watch a clean, absolute path. The caller must Run it.
-func New(root inroot.Root, top string, recursive bool) (*Watcher, error) {
+// New starts to watch a clean, absolute path. The caller must Run it, and Add it.
+func (s *Set) New(root inroot.Root, top string, recursive bool) (*Watcher, error) {
 	if !root.Exists(top) {
 		return nil, job.Invalid("file_missing", "cannot watch %.200q, which is not there: check the path", top)
 	} else if !root.Is(top, unix.S_IFDIR) {
@@ -67,10 +71,10 @@ func New(root inroot.Root, top string, recursive bool) (*Watcher, error) {
 	}
 	w := &Watcher{
 		root: root, top: top, recursive: recursive, fd: fd, inotify: os.NewFile(uintptr(fd), "inotify"),
-		folders: map[int]string{}, changed: make(chan struct{}, 1),
+		folders: map[int]string{}, allFolders: &s.folders, changed: make(chan struct{}, 1),
 	}
 	if err := w.add(".", false); err != nil {
-		return nil, errors.Join(err, w.inotify.Close())
+		return nil, errors.Join(err, w.close())
 	}
 	return w, nil
 }
@@ -107,7 +111,7 @@ func (w *Watcher) add(name string, isNew bool) error {
 	}
 	// The children count only while they are held here.
 	defer func() { w.folderBytes -= cost - len(name) }()
-	if w.folders[watch], w.folderBytes = name, w.folderBytes+cost; len(w.folders) > maxFolders || w.folderBytes > maxBytes {
+	if w.folders[watch], w.folderBytes = name, w.folderBytes+cost; w.allFolders.Add(1) > maxFolders || w.folderBytes > maxBytes {
 		return errTooManyFolders
 	}
 	for _, child := range children {
@@ -125,13 +129,21 @@ func (w *Watcher) add(name string, isNew bool) error {
 }
 
 func (w *Watcher) forget(watch int) {
-	w.folderBytes -= len(w.folders[watch])
-	delete(w.folders, watch)
+	if name, known := w.folders[watch]; known {
+		w.folderBytes -= len(name)
+		w.allFolders.Add(-1)
+		delete(w.folders, watch)
+	}
+}
+
+func (w *Watcher) close() error {
+	w.allFolders.Add(-int64(len(w.folders)))
+	return w.inotify.Close()
 }
 
 // Run returns when ctx ends or the Watcher fails. It uses the root until then.
 func (w *Watcher) Run(ctx context.Context) {
-	defer w.inotify.Close()
+	defer w.close()
 	defer context.AfterFunc(ctx, func() { _ = w.inotify.SetReadDeadline(time.Now()) })()
 	var err error
 	for buffer := make([]byte, 64<<10); err == nil; {

@@ -77,6 +77,9 @@ func pidOf(p session.Spawned) int {
 	return cmp.Or(p.PID, pastPIDs+number)
 }
 
+// largestConfig is about what Linux passes to a program. The supervisor keeps it for each command.
+const largestConfig = 2 << 20
+
 func start(c call, request *startRequest, out *stream[processResponse]) error {
 	j, err := jobOf(c, request)
 	if err != nil {
@@ -85,6 +88,8 @@ func start(c call, request *startRequest, out *stream[processResponse]) error {
 	config, err := json.Marshal(request.Process)
 	if err != nil {
 		return err
+	} else if len(config)+len(request.Tag) > largestConfig {
+		return fault.Invalid("a command's arguments, variables and tag take more than %d MiB: put large data in a file", largestConfig>>20)
 	}
 	r := &relay{out: out}
 	result, err := c.box.Session.Spawn(c, j, map[string]string{configLabel: string(config), tagLabel: request.Tag}, r.begin, r.streams())

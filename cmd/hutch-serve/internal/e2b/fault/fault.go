@@ -98,7 +98,7 @@ func WriteInside(w http.ResponseWriter, r *http.Request, err error) { Write(w, r
 
 // Note logs a failure of hutch's own. The other messages may quote what users sent.
 func Note(ctx context.Context, failed *Error) {
-	if failed.Status == http.StatusInternalServerError || failed.Status == http.StatusInsufficientStorage {
+	if failed.Status == http.StatusInternalServerError {
 		httpserver.Note(ctx, "error", failed.Message)
 	}
 }

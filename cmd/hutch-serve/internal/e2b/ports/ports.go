@@ -13,11 +13,11 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/hutch/hutch/cmd/hutch-serve/internal/auth"
 	"github.com/hutch/hutch/cmd/hutch-serve/internal/e2b/fault"
+	"github.com/hutch/hutch/cmd/hutch-serve/internal/e2b/quota"
 	"github.com/hutch/hutch/cmd/hutch-serve/internal/e2b/sandboxes"
 	"github.com/hutch/hutch/cmd/hutch-serve/internal/httpserver"
 )
@@ -30,9 +30,6 @@ const (
 	TrafficHeader = "E2b-Traffic-Access-Token"
 )
 
-// maxRequests keeps one sandbox's visitors from taking all of the server's connections.
-const maxRequests = 256
-
 // quiet takes what a sandbox's server does wrong, with which it could fill the log.
 var quiet = log.New(io.Discard, "", 0)
 
@@ -41,15 +38,12 @@ type Proxy struct {
 	registry  *sandboxes.Registry
 	key       *auth.Key
 	transport *http.Transport
-
-	mutex sync.Mutex
-	// open counts each sandbox's requests.
-	open map[string]int
+	requests  quota.Counter
 }
 
 // New returns a Proxy. The key is never passed into a sandbox.
 func New(registry *sandboxes.Registry, key *auth.Key) *Proxy {
-	p := &Proxy{registry: registry, key: key, open: map[string]int{}}
+	p := &Proxy{registry: registry, key: key}
 	p.transport = &http.Transport{
 		DialContext: p.dial, DisableCompression: true, MaxResponseHeaderBytes: 256 << 10,
 		MaxIdleConns: 256, MaxIdleConnsPerHost: 16, IdleConnTimeout: 30 * time.Second, TLSHandshakeTimeout: 30 * time.Second,
@@ -82,9 +76,9 @@ func (p *Proxy) Serve(w http.ResponseWriter, r *http.Request, id string, port in
 		fail(w, r, err)
 		return
 	}
-	defer p.count(id, -1)
-	if p.count(id, 1) > maxRequests {
-		fail(w, r, fault.New(http.StatusTooManyRequests, "the sandbox's ports have %d requests under way: try again later", maxRequests))
+	defer p.requests.Add(id, -1)
+	if p.requests.Add(id, 1) > quota.MaxRequests {
+		fail(w, r, fault.New(http.StatusTooManyRequests, "the sandbox's ports have %d requests under way: try again later", quota.MaxRequests))
 		return
 	}
 	// A server may answer while it still reads.
@@ -107,15 +101,6 @@ func (p *Proxy) admit(r *http.Request, id string) (network sandboxes.Network, er
 		return network, fault.New(http.StatusForbidden, "the sandbox's ports need its traffic token: send it as %s", TrafficHeader)
 	}
 	return box.Network, p.registry.Wake(r.Context(), box)
-}
-
-func (p *Proxy) count(id string, change int) int {
-	p.mutex.Lock()
-	defer p.mutex.Unlock()
-	if p.open[id] += change; p.open[id] == 0 {
-		delete(p.open, id)
-	}
-	return p.open[id]
 }
 
 func (p *Proxy) rewrite(r *httputil.ProxyRequest, id string, port int, network sandboxes.Network) {

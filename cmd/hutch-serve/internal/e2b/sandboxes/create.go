@@ -5,12 +5,14 @@ import (
 	"context"
 	"errors"
 	"maps"
+	"net/http"
 	"slices"
 	"time"
 
 	"github.com/hutch/hutch/cmd/hutch-serve/internal/e2b/fault"
 	"github.com/hutch/hutch/cmd/hutch-serve/internal/grants"
 	"github.com/hutch/hutch/runtime/job"
+	"github.com/hutch/hutch/runtime/sandbox"
 	"github.com/hutch/hutch/runtime/session"
 )
 
@@ -32,12 +34,24 @@ func (r *Registry) Create(ctx context.Context, settings Settings, env map[string
 		}
 		return r.create(context.WithoutCancel(ctx), settings, env) // A client that gave up will ask again.
 	})
+	if err == nil && !made.(Description).sameAs(settings) {
+		return Description{}, fault.New(http.StatusConflict, "the idempotency key has made a sandbox with other settings: use a new key")
+	}
 	return made.(Description), err
+}
+
+// sameAs leaves out the timeout, which the sandbox has with its default.
+func (s Settings) sameAs(other Settings) bool {
+	s.Timeout = other.Timeout
+	own, _ := s.encode() // Settings that are too large have made no sandbox.
+	theirs, _ := other.encode()
+	return own == theirs
 }
 
 func (r *Registry) create(ctx context.Context, settings Settings, env map[string]string) (Description, error) {
 	j, err := r.jobOf(settings, env)
 	if err != nil {
+		sandbox.Refuse(j, r.config.Grants.Options, job.Invalid(cmp.Or(fault.Reason(err), "bad_field"), "%v", err))
 		return Description{}, err
 	}
 	ttl, labels, err := r.begin(settings)
@@ -66,6 +80,9 @@ func (r *Registry) jobOf(settings Settings, env map[string]string) (j job.Job, e
 	// The last has Python's driver add charts and data to results.
 	j.User, j.Env = r.config.User, map[string]string{"E2B_SANDBOX": "true", "E2B_TEMPLATE_ID": settings.Template, "HUTCH_E2B_RESULTS": "1"}
 	maps.Copy(j.Env, env)
+	if slices.ContainsFunc(settings.Network.HTTPSPorts, func(port int) bool { return port < 1 || port > 65535 }) {
+		return j, fault.Invalid("network.httpsPorts: a port is a number from 1 to 65535")
+	}
 	if j.AllowHosts, err = settings.Network.hosts(r.config.Grants.Hosts, settings.Internet); err != nil {
 		return j, err
 	}
