@@ -26,6 +26,8 @@ type Options struct {
 	RestrictPaths bool     `json:"restrict_paths,omitempty"`
 	// ImageAsIs adds no account "user", no /output and no tools to the image, as is right for building another from it.
 	ImageAsIs bool `json:"-"`
+	// Buffered lets a program hold its output back, as in a Job's cases. It prints faster, but loses the rest if it is killed.
+	Buffered bool `json:"-"`
 	// Stdin serves a Job that has no input of its own. A Read may still be under way when the job has ended.
 	Stdin io.Reader `json:"-"`
 	// Stdout and Stderr get all of the program's output as it comes, each from a goroutine of its own.

@@ -59,6 +59,9 @@ type Result struct {
 	Text      *string    `json:"text,omitempty"`
 	Exception *Exception `json:"exception,omitempty"`
 
+	// Compilation is set once a compiler has succeeded, for a job with no cases and no session. It is not in the JSON form.
+	Compilation *Compilation `json:"-"`
+
 	Cases []Result `json:"cases,omitzero"`
 	// Passed is set on each of Cases. Name is the Case's, and Score is nil unless points were given.
 	Passed         *bool    `json:"passed,omitempty"`
@@ -73,6 +76,14 @@ type Result struct {
 	// ProcessID is a background Job's. Running is set in the Result of its start.
 	ProcessID string `json:"process_id,omitempty"`
 	Running   bool   `json:"running,omitempty"`
+}
+
+// Compilation is what a compiler that succeeded printed and cost. That of one that failed is the Result's own.
+type Compilation struct {
+	Stdout, Stderr string
+	Usage          Usage
+	// Cached means that a pool had the program from an earlier job, whose compiler all this tells of.
+	Cached bool
 }
 
 // Usage is the cost of the job's own processes.

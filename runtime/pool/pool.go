@@ -61,13 +61,24 @@ func New(options Options) (*Pool, error) {
 
 // Run waits for its turn, which does not count against the job's time, and then is like [sandbox.Run].
 func (p *Pool) Run(ctx context.Context, j job.Job) (job.Result, error) {
+	return p.run(ctx, j, p.options)
+}
+
+// RunBuffered is Run with the option Buffered, for this job alone.
+func (p *Pool) RunBuffered(ctx context.Context, j job.Job) (job.Result, error) {
+	options := p.options
+	options.Buffered = true
+	return p.run(ctx, j, options)
+}
+
+func (p *Pool) run(ctx context.Context, j job.Job, options job.Options) (job.Result, error) {
 	p.running.RLock()
 	defer p.running.RUnlock()
 	if p.closed {
 		err := errors.New("the pool is closed")
 		return job.ErrorResult(j, err), err
 	}
-	return p.templates.Run(ctx, j, p.options)
+	return p.templates.Run(ctx, j, options)
 }
 
 // Close waits for the jobs that were begun, and removes the templates.

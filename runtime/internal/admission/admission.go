@@ -134,7 +134,7 @@ func (a *Admitted) derive(pathsChecked bool) {
 	if a.IsCell = a.SessionID != "" && a.Lang != nil && a.Lang.RunsAsCell(a.Code) && !a.Background && a.TTY.IsZero() && a.TestCode == ""; a.Cell != nil {
 		a.IsCell = *a.Cell
 	}
-	a.Forkable, a.Buffered = isForkable(a.Job) && a.withinDefault(), len(a.Cases) > 0 && !a.MergeStderr
+	a.Forkable, a.Buffered = isForkable(a.Job) && a.withinDefault(), (len(a.Cases) > 0 || a.Options.Buffered) && !a.MergeStderr
 	a.Sandbox = instance.Spec{
 		Home: a.Options.Home, Image: a.Image, AllowMissing: a.Options.AllowMissing,
 		Limits: cgroup.Limits{Memory: int64(a.Limits.Memory), CPUs: a.Limits.CPUs, Pids: a.Limits.Pids}, Disk: int64(a.Limits.Disk),

@@ -31,14 +31,14 @@ type entry struct {
 func New(capacity int64) *Cache { return &Cache{capacity: capacity, building: map[Key]chan struct{}{}} }
 
 // Get returns the files of an earlier build, which the caller must not change. If there is none, it calls build and
-// returns nil, and others who want that key wait meanwhile. What build returns is kept, unless it is nil. build is
-// told how many bytes that may have.
+// returns nil, and others who want that key wait meanwhile. What build returns is kept, unless it is nil: those
+// who waited then build side by side. build is told how many bytes it may return.
 func (c *Cache) Get(ctx context.Context, key Key, build func(room int64) []File) ([]File, error) {
 	if c == nil {
 		build(0)
 		return nil, nil
 	}
-	for {
+	for waited := false; ; waited = true {
 		files, underWay := c.claim(key)
 		switch {
 		case files != nil:
@@ -46,6 +46,9 @@ func (c *Cache) Get(ctx context.Context, key Key, build func(room int64) []File)
 		case underWay == nil:
 			// A quarter, so that one build cannot push out all the others.
 			c.finish(key, build(c.capacity/4))
+			return nil, nil
+		case waited:
+			build(0)
 			return nil, nil
 		}
 		select {

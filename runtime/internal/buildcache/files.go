@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"path/filepath"
+	"strings"
 )
 
 // overhead is what each build and each file counts for beside its content, which so bounds their number too.
@@ -54,6 +56,27 @@ func digest(inputs fs.FS, path string, mode fs.FileMode) (string, error) {
 	hash := sha256.New()
 	_, err = io.Copy(hash, file)
 	return string(hash.Sum(nil)), err
+}
+
+// Survey returns the size of a tree, and a Key that changes when a file in it is written, made or removed. It reads no
+// content, and leaves out the folders in which compilers keep caches: the hidden ones, and var/cache.
+func Survey(tree fs.FS) (state Key, size int64, err error) {
+	hash := sha256.New()
+	err = fs.WalkDir(tree, ".", func(path string, entry fs.DirEntry, err error) error {
+		if err != nil || entry.IsDir() {
+			return err
+		}
+		info, err := entry.Info()
+		if err != nil {
+			return err
+		}
+		size += overhead + info.Size()
+		if dir, _ := filepath.Split("/" + path); !strings.Contains(dir, "/.") && !strings.HasPrefix(dir, "/var/cache/") {
+			_, _ = fmt.Fprintf(hash, "%q %o %d %d", path, uint32(info.Mode()), info.Size(), info.ModTime().UnixNano())
+		}
+		return nil
+	})
+	return Key(hash.Sum(nil)), size, err
 }
 
 var errUnfit = errors.New("the build cannot be kept")

@@ -74,7 +74,7 @@ func (c *cold) Open(a *admission.Admitted, _ *overlay.Root) (*runner.Runner, err
 	if err != nil {
 		return nil, err
 	}
-	return runner.New(sandbox, runner.Config{Workdir: a.Workdir, Env: a.Env}), nil
+	return runner.New(sandbox, runner.Config{Workdir: a.Workdir, Env: a.Env, Builds: c.builds}), nil
 }
 
 func (c *cold) Release(r *runner.Runner) error {

@@ -95,7 +95,7 @@ func (c clones) Open(a *admission.Admitted, below *overlay.Root) (*runner.Runner
 	if err != nil {
 		return nil, err
 	}
-	return runner.New(sandbox, runner.Config{Workdir: a.Workdir, Env: a.Env}), nil
+	return runner.New(sandbox, runner.Config{Workdir: a.Workdir, Env: a.Env, Builds: c.pool.builds}), nil
 }
 
 func (c clones) Release(r *runner.Runner) error { return c.template.Release(r.Sandbox) }

@@ -28,7 +28,7 @@ func resultOf(j job.Job, r runner.Report, failure error) (job.Result, error) {
 		Usage:     r.Usage, Isolation: r.Isolation, Warnings: r.Warnings, SecretUses: r.SecretUses,
 		Files: append([]job.File{}, r.Files...), FilesOmitted: r.FilesOmitted, Denied: append([]job.Denial{}, r.Denied...),
 		Results: r.Displays, Exception: r.Exception, StateLost: r.StateLost, ProcessID: r.ProcessID, Running: r.Running,
-		Name: r.Name, CheckerMessage: r.CheckerMessage, Score: r.Score, Difference: r.Difference,
+		Name: r.Name, CheckerMessage: r.CheckerMessage, Score: r.Score, Difference: r.Difference, Compilation: r.Compilation,
 	}
 	for _, display := range r.Displays {
 		if display.IsMainResult {

@@ -42,15 +42,19 @@ type phase struct {
 	started func(*process.Process)
 }
 
-// runAside runs a setup command or a compiler, whose output and cost count only if it fails.
+// runAside runs a setup command or a compiler.
 func (r *Runner) runAside(ctx context.Context, a *admission.Admitted, p phase, denied []job.Denial) (Ending, error) {
 	r.Files.exemptIfIdle()
 	p.streams.Limit = int(a.Limits.Output)
-	ending, err := r.runPhase(ctx, a, p, denied)
-	if err == nil && ending.OK() {
-		ending = Ending{Denied: ending.Denied}
+	return r.runPhase(ctx, a, p, denied)
+}
+
+// aside returns what a job takes over from such a phase, whose output and cost count only if it fails.
+func (e Ending) aside(err error) Ending {
+	if err == nil && e.OK() {
+		return Ending{Denied: e.Denied}
 	}
-	return ending, err
+	return e
 }
 
 // runPhase is given what the earlier phases were denied.

@@ -28,6 +28,8 @@ type Program struct {
 	written []string
 	// inode is that of the source, if that was written among the job's own files.
 	inode uint64
+	// compilation is nil unless a compiler has succeeded.
+	compilation *job.Compilation
 }
 
 // Invocation is what differs between the runs of one Program.
@@ -49,6 +51,9 @@ type Invocation struct {
 
 // Build writes the job's code and compiles it. A command needs neither.
 func (r *Runner) Build(ctx context.Context, a *admission.Admitted, denied []job.Denial) (Program, Ending, error) {
+	if r.config.Builds != nil && len(a.Setup)+len(a.Mounts)+len(a.AllowHosts) == 0 {
+		return r.BuildCached(ctx, a, r.config.Builds)
+	}
 	return r.build(ctx, a, buildDir, denied)
 }
 
@@ -58,7 +63,15 @@ func (r *Runner) build(ctx context.Context, a *admission.Admitted, dir string, d
 		return p, Ending{Denied: denied}, err
 	}
 	ending, err := r.compile(ctx, a, p, denied)
-	return p, ending, err
+	return p.after(ending, false), ending.aside(err), err
+}
+
+// after returns the Program with what its compiler told.
+func (p Program) after(compiler Ending, cached bool) Program {
+	if compiler.OK() {
+		p.compilation = &job.Compilation{Stdout: compiler.Stdout.Valid, Stderr: compiler.Stderr.Valid, Usage: compiler.Usage, Cached: cached}
+	}
+	return p
 }
 
 // write returns a Program that may still need compiling.

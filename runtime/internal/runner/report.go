@@ -17,6 +17,7 @@ type Report struct {
 	FilesOmitted int
 	Warnings     []string
 	SecretUses   []job.SecretUse
+	Compilation  *job.Compilation
 	// Cases is nil for a job that is not judged.
 	Cases []Report
 	Judgement

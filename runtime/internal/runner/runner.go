@@ -15,6 +15,7 @@ import (
 	"github.com/hutch/hutch/internal/host"
 	"github.com/hutch/hutch/rootfs/overlay"
 	"github.com/hutch/hutch/runtime/internal/admission"
+	"github.com/hutch/hutch/runtime/internal/buildcache"
 	"github.com/hutch/hutch/runtime/internal/cell"
 	"github.com/hutch/hutch/runtime/internal/collect"
 	"github.com/hutch/hutch/runtime/internal/instance"
@@ -49,6 +50,8 @@ type Config struct {
 	Env     map[string]string
 	// Logs takes what processes print after their phase has ended. It may be nil.
 	Logs io.Writer
+	// Builds, unless nil, has what compilers wrote in other sandboxes. This one must then be fresh.
+	Builds *buildcache.Cache
 }
 
 // New returns a Runner that is closed with the sandbox.
@@ -76,6 +79,7 @@ func (r *Runner) Run(ctx context.Context, a *admission.Admitted) (Report, error)
 	}
 	var changes collect.Changes
 	if err == nil && ending.OK() {
+		report.Compilation = program.compilation
 		ending, changes, err = r.RunProgram(ctx, a, program, Invocation{Streams: streams, Collect: a.Collect, Denied: ending.Denied})
 	}
 	return report.With(ending, changes), err
@@ -155,7 +159,7 @@ func (r *Runner) runSetup(ctx context.Context, a *admission.Admitted) (ending En
 			left -= job.Duration(r.Sandbox.Processes.Now().Sub(began))
 		}
 	}
-	return ending, err
+	return ending.aside(err), err
 }
 
 // streamsOf has a nil Stdin when the program has no input.
