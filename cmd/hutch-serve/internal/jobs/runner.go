@@ -1,12 +1,12 @@
-// Package jobs runs the Jobs of every protocol on one warm pool, within what the operator has granted.
+// Package jobs runs the Jobs of every protocol on one warm pool, within what the operator has granted. They wait in a
+// bounded queue, which is fair to each client.
 package jobs
 
 import (
 	"context"
-	"fmt"
+	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
-	"github.com/prometheus/client_golang/prometheus/promauto"
 
 	"github.com/hutch/hutch/cmd/hutch-serve/internal/grants"
 	"github.com/hutch/hutch/runtime/job"
@@ -14,51 +14,122 @@ import (
 	"github.com/hutch/hutch/runtime/sandbox"
 )
 
-const maxPending = 1024
-
 // ErrBusy is the error of a Job that found no room to wait. Each protocol has its own way to say so.
-var ErrBusy = &job.Error{Status: job.SandboxError, Reason: "busy", Message: fmt.Sprintf("the server has %d jobs already: try again later", maxPending)}
+var ErrBusy = &job.Error{Status: job.SandboxError, Reason: "busy", Message: "the server's queue of jobs is full: try again later"}
 
 // Runner is safe for concurrent use.
 type Runner struct {
-	grants  *grants.Grants
+	Grants  *grants.Grants
 	pool    *pool.Pool
-	pending chan struct{}
-	ended   *prometheus.CounterVec
+	queue   *queue
+	metrics metrics
+	// open ends when the Runner is closed.
+	open  context.Context
+	close context.CancelFunc
 }
 
 // NewRunner starts nothing before the first Job.
-func NewRunner(granted *grants.Grants, parallel int, metrics prometheus.Registerer) (_ *Runner, err error) {
-	r, factory := &Runner{grants: granted, pending: make(chan struct{}, maxPending)}, promauto.With(metrics)
-	r.ended = factory.NewCounterVec(prometheus.CounterOpts{Name: "hutch_jobs_total", Help: "Jobs that have ended."}, []string{"status"})
-	factory.NewGaugeFunc(prometheus.GaugeOpts{Name: "hutch_jobs_pending", Help: "Jobs that wait or run."}, func() float64 { return float64(len(r.pending)) })
+func NewRunner(granted *grants.Grants, parallel int, registry prometheus.Registerer) (_ *Runner, err error) {
+	r := &Runner{Grants: granted, queue: newQueue(parallel)}
+	r.metrics = newMetrics(registry, r.queue)
+	r.open, r.close = context.WithCancel(context.Background())
 	r.pool, err = pool.New(pool.Options{Options: granted.Options, Parallel: parallel})
 	return r, err
 }
 
 // Run is as [pool.Pool.Run]: with an error, the Result reports it.
 func (r *Runner) Run(ctx context.Context, j job.Job) (job.Result, error) {
-	granted, err := r.grants.Job(j)
+	ticket, err := r.Enqueue(ctx, j)
 	if err != nil {
-		return r.Refuse(j, err), err
+		return job.ErrorResult(j, err), err
 	}
-	select {
-	case r.pending <- struct{}{}:
-		defer func() { <-r.pending }()
-	default:
-		return r.Refuse(j, ErrBusy), ErrBusy
-	}
-	result, err := r.pool.Run(ctx, granted)
-	r.ended.WithLabelValues(string(result.Status)).Inc()
-	return result, err
+	defer ticket.Release()
+	return ticket.run(ctx, r.pool.Run)
 }
 
-// Refuse counts and audits a Job that does not get to run, and returns its Result.
-func (r *Runner) Refuse(j job.Job, err error) job.Result {
-	result := sandbox.Refuse(j, r.grants.Options, err)
-	r.ended.WithLabelValues(string(result.Status)).Inc()
+// A Ticket is a Job's place in the queue, and then its worker. It must be released.
+type Ticket struct {
+	runner *Runner
+	job    job.Job
+	place  *place
+	// joined is zero once the waiting is over.
+	joined time.Time
+}
+
+// Enqueue refuses at once what is not granted or finds no room. The context is that of the client's request.
+func (r *Runner) Enqueue(ctx context.Context, j job.Job) (*Ticket, error) {
+	granted, err := r.Grants.Job(j)
+	if err == nil {
+		client, _ := ctx.Value(clientKey{}).(string)
+		if place := r.queue.join(client, sizeOf(j)); place != nil {
+			return &Ticket{r, granted, place, time.Now()}, nil
+		}
+		err = ErrBusy
+	}
+	r.Refuse(j, err)
+	return nil, err
+}
+
+// sizeOf counts what may be large in a Job.
+func sizeOf(j job.Job) int {
+	size := len(j.Code) + len(j.TestCode) + len(j.Stdin) + len(j.StdinBase64)
+	for _, file := range j.Files {
+		size += len(file.Path) + len(file.Content) + len(file.ContentBase64)
+	}
+	for _, each := range j.Cases {
+		if size += len(each.Stdin); each.ExpectedStdout != nil {
+			size += len(*each.ExpectedStdout)
+		}
+	}
+	return size
+}
+
+// Wait reports whether the Job has got its worker. It has not if ctx has ended, or the Runner was closed.
+func (t *Ticket) Wait(ctx context.Context) bool {
+	select {
+	case <-t.place.ready:
+	case <-ctx.Done():
+		return false
+	case <-t.runner.open.Done():
+		return false
+	}
+	if !t.joined.IsZero() {
+		t.runner.metrics.waited.Observe(time.Since(t.joined).Seconds())
+		t.joined = time.Time{}
+	}
+	return true
+}
+
+// Grade waits, and runs the Job as a grader does: with buffered output. It may be called again, for another run.
+func (t *Ticket) Grade(ctx context.Context) job.Result {
+	result, _ := t.run(ctx, t.runner.pool.RunBuffered) // The Result reports it.
 	return result
 }
 
-// Close waits for the Jobs that were begun.
-func (r *Runner) Close() error { return r.pool.Close() }
+func (t *Ticket) run(ctx context.Context, run func(context.Context, job.Job) (job.Result, error)) (job.Result, error) {
+	if !t.Wait(ctx) {
+		return t.runner.Refuse(t.job, context.Canceled), nil
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer context.AfterFunc(t.runner.open, cancel)()
+	result, err := run(ctx, t.job)
+	t.runner.metrics.count(result)
+	return result, err
+}
+
+// Release gives up the place, or the worker.
+func (t *Ticket) Release() { t.runner.queue.leave(t.place) }
+
+// Refuse counts and audits a Job that does not get to run, and returns its Result.
+func (r *Runner) Refuse(j job.Job, err error) job.Result {
+	result := sandbox.Refuse(j, r.Grants.Options, err)
+	r.metrics.count(result)
+	return result
+}
+
+// Close cancels the Jobs that have outlived their requests, and waits for their end.
+func (r *Runner) Close() error {
+	r.close()
+	return r.pool.Close()
+}
