@@ -22,7 +22,11 @@ import (
 	"github.com/hutch/hutch/cmd/hutch-serve/internal/grants"
 	"github.com/hutch/hutch/cmd/hutch-serve/internal/httpserver"
 	"github.com/hutch/hutch/cmd/hutch-serve/internal/jobs"
+	"github.com/hutch/hutch/cmd/hutch-serve/internal/judge0"
+	"github.com/hutch/hutch/cmd/hutch-serve/internal/piston"
 	"github.com/hutch/hutch/cmd/hutch-serve/internal/runapi"
+	"github.com/hutch/hutch/cmd/hutch-serve/internal/sandboxfusion"
+	"github.com/hutch/hutch/cmd/hutch-serve/internal/toolchains"
 	"github.com/hutch/hutch/cmd/internal/cli"
 	"github.com/hutch/hutch/internal/host"
 	"github.com/hutch/hutch/runtime/session"
@@ -73,10 +77,14 @@ func serve(ctx context.Context, settings cli.ServeSettings) (err error) {
 	keyed := http.NewServeMux()
 	keyed.Handle("GET /metrics", promhttp.HandlerFor(metrics, promhttp.HandlerOpts{}))
 	runapi.Register(keyed, runner)
+	catalog := toolchains.New(granted)
+	sandboxfusion.Register(keyed, runner, catalog)
+	piston.Register(keyed, runner, catalog)
+	judge0.Register(keyed, runner, catalog)
 
 	handler, err := e2b.Handler(e2b.Config{
 		Sandboxes: registry, Key: key, Domain: server.Domain(), MaxBody: int64(settings.MaxBody), Home: settings.Options.Home,
-		RefuseBrowsers: server.RefuseBrowsers, Others: key.Require(http.MaxBytesHandler(httpserver.Named(keyed), int64(settings.MaxBody))),
+		RefuseBrowsers: server.RefuseBrowsers, Others: key.Require(http.MaxBytesHandler(jobs.ByClient(httpserver.Named(keyed)), int64(settings.MaxBody))),
 	})
 	if err != nil {
 		return err
