@@ -85,7 +85,7 @@ func (h *handler) start(r *http.Request, q queued) object {
 func (h *handler) run(ctx context.Context, q queued) submission {
 	defer q.ticket.Release()
 	if q.ticket.Wait(ctx) {
-		q.status, q.started = processing, time.Now()
+		q.status = processing
 		h.store.put(q.submission)
 	}
 	q.verdict = q.judge(ctx, q.ticket)
@@ -179,9 +179,12 @@ func (h *handler) showBatch(w http.ResponseWriter, r *http.Request, p params, v 
 	if err := checkBatch(len(tokens)); err != nil {
 		return err
 	}
-	shown := make([]object, len(tokens))
+	shown, size := make([]object, len(tokens)), 0
 	for i, token := range tokens {
 		if s, found := h.store.get(token); found {
+			if size += s.size(); size > keptBytes { // A token may be there many times.
+				return job.Invalid("too_large", "these submissions together are larger than %v: ask for fewer at a time", job.Size(keptBytes))
+			}
 			if shown[i], err = h.render(r.Context(), s, v); err != nil {
 				return err
 			}

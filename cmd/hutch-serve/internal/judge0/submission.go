@@ -23,7 +23,7 @@ type submission struct {
 	compilerOptions, arguments      string
 	mergeStderr, network            bool
 	limits                          job.Limits
-	created, started, finished      time.Time
+	created, finished               time.Time
 	verdict
 }
 

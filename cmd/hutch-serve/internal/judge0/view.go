@@ -61,7 +61,8 @@ func (h *handler) render(ctx context.Context, s submission, v view) (object, err
 	return shown, nil
 }
 
-// attributes has every field, with nil for what is not known. Judge0 writes decimals as strings.
+// attributes has every field, with nil for what is not known. Judge0 writes decimals as strings, and its SDK fails
+// on a field that it does not know.
 func (s submission) attributes() object {
 	given := func(text *string) any {
 		if text == nil {
@@ -85,7 +86,7 @@ func (s submission) attributes() object {
 		"compiler_options": orNil(s.compilerOptions), "command_line_arguments": orNil(s.arguments), "number_of_runs": s.runs, "cpu_extra_time": "0",
 		"redirect_stderr_to_stdout": s.mergeStderr, "enable_network": s.network, "callback_url": nil,
 		"enable_per_process_and_thread_time_limit": false, "enable_per_process_and_thread_memory_limit": false,
-		"created_at": stamp(s.created), "queued_at": stamp(s.created), "started_at": stamp(s.started), "finished_at": stamp(s.finished),
+		"created_at": stamp(s.created), "finished_at": stamp(s.finished),
 		"message": orNil(content(s.message)), "compile_output": orNil(content(s.compileOutput)),
 		"stdout": nil, "stderr": nil, "time": nil, "wall_time": nil, "memory": nil, "exit_code": nil, "exit_signal": nil,
 	})

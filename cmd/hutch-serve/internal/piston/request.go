@@ -102,6 +102,8 @@ func (r request) addFiles(j *job.Job, language *languages.Language) error {
 		case isText && j.Workdir == "":
 			if j.Code, j.Workdir = string(content), path.Join(home, path.Dir(name)); f.Name != "" {
 				j.Filename = path.Base(name)
+			} else if language.Name != "java" { // There the class names the file.
+				j.Filename = fmt.Sprint("file", i, language.Extensions[0])
 			}
 			continue
 		case isText && len(language.Compile) > 0 && extension == ".code": // Piston compiles the files that have no name too.

@@ -68,10 +68,7 @@ func (r request) job(table *languages.Table, most job.Limits) (j job.Job, err er
 
 func (r request) setLanguage(j *job.Job, table *languages.Table) error {
 	if r.Language == "pytest" {
-		name := "test_code.py"
-		for n := 2; r.Files[name] != nil; n++ {
-			name = fmt.Sprintf("test_code%d.py", n)
-		}
+		name := r.freeName("test_code", ".py")
 		j.Files = append(j.Files, job.Input{Path: name, Content: j.Code})
 		j.Language, j.Code, j.Command = "python", "", []string{"pytest", name}
 		return nil
@@ -80,11 +77,21 @@ func (r request) setLanguage(j *job.Job, table *languages.Table) error {
 	if err != nil {
 		return grading.BadField("language", "is not one that this server runs: %v, pytest", err)
 	}
-	switch j.Language = language.Name; j.Language {
+	j.Language, j.Filename = language.Name, r.freeName("run_code", language.Extensions[0])
+	switch j.Language {
 	case "cpp":
 		j.CompileArgs = []string{"-std=c++17"}
 	case "java":
-		j.Env = map[string]string{javaVariable: javaOptions}
+		j.Filename, j.Env = "", map[string]string{javaVariable: javaOptions} // Its class names the file.
 	}
 	return nil
+}
+
+// freeName is for the code, which must not hide one of the files that it imports.
+func (r request) freeName(stem, extension string) string {
+	name := stem + extension
+	for n := 2; r.Files[name] != nil; n++ {
+		name = fmt.Sprint(stem, n, extension)
+	}
+	return name
 }
