@@ -22,8 +22,8 @@ type e2bServer struct {
 }
 
 // serve returns a server that lasts, with its sandboxes, until the benchmark ends.
-func (l *lab) serve() (*e2bServer, error) {
-	cmd := l.hutch("serve", "--listen", "127.0.0.1:0")
+func (l *lab) serve(flags ...string) (*e2bServer, error) {
+	cmd := l.hutch(append([]string{"serve", "--listen", "127.0.0.1:0"}, flags...)...)
 	stdout, err := cmd.StdoutPipe()
 	if err != nil {
 		return nil, err
