@@ -8,6 +8,10 @@ import (
 	"sync"
 )
 
+// mostWaits allows for a builder that was cancelled. After more builds that were not kept, as when the compiler times
+// out, those who waited build side by side.
+const mostWaits = 2
+
 // Cache holds builds up to a size, and forgets the least recently used. It is safe for concurrent use. A nil Cache
 // holds nothing.
 type Cache struct {
@@ -31,14 +35,14 @@ type entry struct {
 func New(capacity int64) *Cache { return &Cache{capacity: capacity, building: map[Key]chan struct{}{}} }
 
 // Get returns the files of an earlier build, which the caller must not change. If there is none, it calls build and
-// returns nil, and others who want that key wait meanwhile. What build returns is kept, unless it is nil: those
-// who waited then build side by side. build is told how many bytes it may return.
+// returns nil, and others who want that key wait meanwhile. What build returns is kept, unless it is nil. build is
+// told how many bytes that may have.
 func (c *Cache) Get(ctx context.Context, key Key, build func(room int64) []File) ([]File, error) {
 	if c == nil {
 		build(0)
 		return nil, nil
 	}
-	for waited := false; ; waited = true {
+	for waits := 0; ; waits++ {
 		files, underWay := c.claim(key)
 		switch {
 		case files != nil:
@@ -47,7 +51,7 @@ func (c *Cache) Get(ctx context.Context, key Key, build func(room int64) []File)
 			// A quarter, so that one build cannot push out all the others.
 			c.finish(key, build(c.capacity/4))
 			return nil, nil
-		case waited:
+		case waits == mostWaits:
 			build(0)
 			return nil, nil
 		}

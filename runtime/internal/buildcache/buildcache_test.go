@@ -8,6 +8,8 @@ import (
 	"sync/atomic"
 	"testing"
 	"testing/fstest"
+	"testing/synctest"
+	"time"
 )
 
 func TestOneOfManyBuildsAndAFailureIsNotKept(t *testing.T) {
@@ -30,6 +32,21 @@ func TestOneOfManyBuildsAndAFailureIsNotKept(t *testing.T) {
 	if callers.Wait(); builds.Load() != 2 || hits.Load() != 18 {
 		t.Errorf("%d built, and %d were given the files", builds.Load(), hits.Load())
 	}
+}
+
+func TestBuildsThatAreNeverKeptDoNotQueue(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var callers sync.WaitGroup
+		cache, began := New(1<<20), time.Now()
+		for range 20 {
+			callers.Go(func() {
+				_, _ = cache.Get(t.Context(), Key{}, func(int64) []File { time.Sleep(time.Minute); return nil })
+			})
+		}
+		if callers.Wait(); time.Since(began) > 3*time.Minute {
+			t.Errorf("the builds took %v", time.Since(began))
+		}
+	})
 }
 
 func TestAWaitCanBeCancelled(t *testing.T) {
