@@ -56,7 +56,7 @@ test-python: images
 	$(if $(wildcard clients/python/check),$(AS_ROOT) clients/python/check)
 
 test-vm: IMAGES = base python
-test-vm: images
+test-vm: images bin/hutch-serve
 	@scripts/setup vm
 	go test -tags $(TAGS) -trimpath -c -o bin/integration.test ./integration
 	$(AS_ROOT) scripts/vm/test $(VM)
