@@ -39,6 +39,9 @@ func (r *Relay) pass(via *transport, scheme string, to endpoint, w http.Response
 		Rewrite: func(p *httputil.ProxyRequest) {
 			// ReverseProxy would drop the parts of a query that Go cannot parse.
 			p.Out.URL.Scheme, p.Out.URL.Host, p.Out.URL.RawQuery = scheme, to.String(), p.In.URL.RawQuery
+			if p.Out.Body != nil {
+				p.Out.Body = &endingBody{ReadCloser: p.Out.Body}
+			}
 		},
 		Transport:     via,
 		FlushInterval: -1,
@@ -125,6 +128,22 @@ func (b *gzipBody) Read(into []byte) (n int, err error) {
 		}
 	}
 	return b.decoded.Read(into)
+}
+
+// endingBody remembers its end. The server closes a request's body as the reply begins, and the transport, which reads
+// once more, would take that for a failure and cut the reply off.
+type endingBody struct {
+	io.ReadCloser
+	ended bool
+}
+
+func (b *endingBody) Read(into []byte) (int, error) {
+	if b.ended {
+		return 0, io.EOF
+	}
+	n, err := b.ReadCloser.Read(into)
+	b.ended = errors.Is(err, io.EOF)
+	return n, err
 }
 
 func portOf(scheme string) uint16 {

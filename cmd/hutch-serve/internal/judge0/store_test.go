@@ -1,6 +1,7 @@
 package judge0
 
 import (
+	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -12,14 +13,14 @@ func TestOnlyFinishedSubmissionsAreForgotten(t *testing.T) {
 		expect := func(want string) {
 			t.Helper()
 			synctest.Wait()
-			held := ""
+			var held strings.Builder
 			for _, token := range []string{"w", "a", "b", "c"} {
 				if _, found := s.get(token); found {
-					held += token
+					held.WriteString(token)
 				}
 			}
-			if held != want {
-				t.Errorf("the store holds %q, not %q", held, want)
+			if held.String() != want {
+				t.Errorf("the store holds %q, not %q", &held, want)
 			}
 		}
 		s.put(submission{token: "w"})

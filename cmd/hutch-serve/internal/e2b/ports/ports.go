@@ -69,6 +69,7 @@ func (p *Proxy) dial(ctx context.Context, _, address string) (net.Conn, error) {
 func (p *Proxy) Serve(w http.ResponseWriter, r *http.Request, id string, port int) {
 	fail := func(w http.ResponseWriter, _ *http.Request, err error) {
 		failed := explain(err)
+		w.Header().Set("Connection", "close") // A body that is left unread would break the next request.
 		httpserver.JSON(w, failed.Status, map[string]any{"code": failed.Status, "message": failed.Message, "sandboxId": id, "port": port})
 	}
 	network, err := p.admit(r, id)
