@@ -10,6 +10,7 @@ import (
 	"path"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -28,6 +29,7 @@ type claudeServer struct {
 	*countingServer
 	mutex  sync.Mutex
 	script []fields
+	last   fields
 	// conversations holds the messages of each request that was answered from the script, as JSON.
 	conversations []string
 	// withoutProgram leaves the package for this platform out of the registry.
@@ -87,10 +89,14 @@ func (s *claudeServer) answer(w http.ResponseWriter, r *http.Request) {
 	defer s.mutex.Unlock()
 	block := textBlock("An aside.") // Claude Code asks for titles and the like in requests that offer no tools.
 	if len(request.Tools) > 0 {
-		s.conversations, block = append(s.conversations, shown(request.Messages)), refusalBlock()
-		if len(s.script) > 0 {
+		asked := shown(request.Messages)
+		// As a model would, it answers a request that is repeated as it did before.
+		if repeated := slices.Contains(s.conversations, asked) && s.last["type"] == "tool_use"; repeated {
+			block = s.last
+		} else if block = refusalBlock(); len(s.script) > 0 {
 			block, s.script = s.script[0], s.script[1:]
 		}
+		s.conversations, s.last = append(s.conversations, asked), block
 	}
 	if key := r.Header.Get("X-Api-Key"); err != nil || key != madeUpKey || block["type"] == "error" {
 		http.Error(w, shown(fields{"type": "error", "error": fields{"type": "invalid_request_error", "message": "refused for " + key}}), http.StatusBadRequest)
