@@ -106,6 +106,9 @@ func TestSecretThatIsEchoedBecomesThePlaceholder(t *testing.T) {
 		_, _ = io.WriteString(compressed, strings.Repeat("x", 100_000)+secretValue)
 		_ = compressed.Close()
 	})
+	routes.HandleFunc("/large", func(w http.ResponseWriter, r *http.Request) {
+		http.ServeContent(w, r, "", time.Time{}, strings.NewReader(strings.Repeat(strings.Repeat("x", 9973)+secretValue+"\n", 300)))
+	})
 	routes.HandleFunc("/brotli", func(w http.ResponseWriter, _ *http.Request) {
 		w.Header().Set("Content-Encoding", "br")
 		_, _ = io.WriteString(w, "unreadable")
@@ -149,6 +152,7 @@ func TestSecretThatIsEchoedBecomesThePlaceholder(t *testing.T) {
 		"curl -sS --compressed -I $URL/asked":                     "X-Asked: identity",
 		`curl -sS $URL/stored`:                                    "$KEY",
 		"curl -sS --compressed $URL/gzip | tail -c 99":            "xx$KEY",
+		"curl -sS $URL/large | tr -d x | uniq -c":                 "300 $KEY\n",
 		"curl -sS $URL/brotli":                                    "could hide a secret",
 		"curl -sS --http2 -H 'Connection: Upgrade' -H 'Upgrade: h2c' -H 'Accept-Encoding: br' $URL/asked": "[identity ]",
 		"curl -sS $URL/halves":            "<$KEY>",

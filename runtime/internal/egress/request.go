@@ -76,7 +76,12 @@ func (r *Relay) passWithSecrets(proxy *httputil.ReverseProxy, secrets []*secret.
 	defer reply.Close()
 	proxy.ModifyResponse = func(response *http.Response) error {
 		reply.HideHeader(response.Header) // That of a WebSocket does not pass through the writer.
-		return makeReadable(response)
+		large := response.ContentLength > largeBody && response.Body != http.NoBody
+		err := makeReadable(response)
+		if err == nil && large {
+			response.Body = prefetching(response.Body)
+		}
+		return err
 	}
 	proxy.ServeHTTP(reply, request.WithContext(httptrace.WithClientTrace(request.Context(), sent)))
 	reply.Finish()

@@ -32,7 +32,9 @@ func NewSettings(secrets []job.Secret, options job.Options) (s Settings, err err
 			return s, err
 		}
 	}
-	s.Secrets.Put(secrets...)
+	if s.Secrets.Put(secrets...); len(secrets) > 0 {
+		go func() { _, _ = x509.SystemCertPool() }() // The first request would wait for these to be read.
+	}
 	if s.upstream, err = newUpstreamProxy(options.UpstreamProxy); err == nil {
 		s.Roots, err = trust.Load(options.CAFile)
 	}
