@@ -14,7 +14,6 @@ import (
 	"sync"
 
 	"github.com/hutch/hutch/internal/host"
-	"github.com/hutch/hutch/runtime/internal/audit"
 	"github.com/hutch/hutch/runtime/internal/stdin"
 	"github.com/hutch/hutch/runtime/job"
 	"github.com/hutch/hutch/runtime/sandbox"
@@ -177,10 +176,7 @@ func (s *Session) resultOf(j job.Job, reply wire.Reply, err error) (job.Result, 
 
 // refuse reports and records a Job that never reached a sandbox, or whose supervisor could not record it.
 func refuse(j job.Job, options sandbox.Options, err error) (job.Result, error) {
-	result := job.ErrorResult(j, err)
+	result := sandbox.Refuse(j, options, err)
 	result.StateLost = result.Reason == wire.LostReason
-	if failure := audit.Append(options.AuditLog, j, result); failure != nil {
-		result.Warnings = append(result.Warnings, failure.Error())
-	}
 	return result, err
 }

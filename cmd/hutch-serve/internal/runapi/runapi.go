@@ -2,10 +2,9 @@
 package runapi
 
 import (
-	"errors"
-	"io"
 	"net/http"
 
+	"github.com/hutch/hutch/cmd/hutch-serve/internal/grading"
 	"github.com/hutch/hutch/cmd/hutch-serve/internal/httpserver"
 	"github.com/hutch/hutch/cmd/hutch-serve/internal/jobs"
 	"github.com/hutch/hutch/runtime/job"
@@ -27,11 +26,9 @@ func Register(mux *http.ServeMux, runner *jobs.Runner) {
 }
 
 func read(r *http.Request) (job.Job, error) {
-	body, err := io.ReadAll(r.Body)
-	if large, is := errors.AsType[*http.MaxBytesError](err); is {
-		return job.Job{}, job.Invalid("too_large", "the Job is larger than %v: send less, or have the operator raise --max-body", job.Size(large.Limit))
-	} else if err != nil {
-		return job.Job{}, job.Invalid("bad_json", "the Job did not arrive whole: %v: send it again", err)
+	body, err := grading.ReadBody(r)
+	if err != nil {
+		return job.Job{}, err
 	}
 	return job.Parse(body)
 }
@@ -39,10 +36,8 @@ func read(r *http.Request) (job.Job, error) {
 // statusOf is 200 for whatever the program did.
 func statusOf(result job.Result) int {
 	switch {
-	case result.Status == job.InvalidJob && result.Reason == "too_large":
-		return http.StatusRequestEntityTooLarge
 	case result.Status == job.InvalidJob:
-		return http.StatusBadRequest
+		return grading.HTTPStatus(result, http.StatusBadRequest)
 	case result.Status == job.SandboxError && result.Reason == jobs.ErrBusy.Reason:
 		return http.StatusServiceUnavailable
 	case result.Status == job.SandboxError:
