@@ -121,11 +121,12 @@ func TestSessionLogsKeepTheEndOfBackgroundOutput(t *testing.T) {
 	h := newHome(t, "base")
 	id := h.session(baseSession...)
 	expectOutput(t, h.call("session", "logs", id), 0, "")
-	h.must("exec", "--session", id, "--", "sh", "-c", "mkfifo /tmp/go; echo early; (read _ < /tmp/go; echo late; read _ < /tmp/go; yes | head -c 20M; echo last) &")
+	// Each wait has a FIFO of its own: a second read of the first could meet its writer still there, and end when that leaves.
+	h.must("exec", "--session", id, "--", "sh", "-c", "mkfifo /tmp/go /tmp/flood; echo early; (read _ < /tmp/go; echo late; read _ < /tmp/flood; yes | head -c 20M; echo last) &")
 	h.cell(id, "echo > /tmp/go").expect(t, want{"stdout": ""})
 	eventually(t, "the line is in the log", func() bool { return h.must("session", "logs", id) == "late\n" })
 
-	h.cell(id, "echo > /tmp/go").expect(t, want{"stdout": ""})
+	h.cell(id, "echo > /tmp/flood").expect(t, want{"stdout": ""})
 	eventually(t, "the flood is over", func() bool { return strings.HasSuffix(h.must("session", "logs", id), "last\n") })
 	h.killSupervisor(id)
 	logs := h.result("session", "logs", "--json", id)
