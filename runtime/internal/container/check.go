@@ -18,10 +18,12 @@ import (
 // PrivateNamespaces are those that a clone has for itself. The pid namespace comes first.
 var PrivateNamespaces = []string{"pid", "mnt", "net", "ipc", "uts"}
 
-// absentPaths are the masked and read-only paths that this kernel lacks.
+var coveredPaths = slices.Concat(maskedFolders, maskedFiles, readOnlyPaths)
+
+// absentPaths are the covered paths that this kernel lacks.
 var absentPaths = sync.OnceValue(func() map[string]bool {
 	absent := map[string]bool{}
-	for _, path := range slices.Concat(maskedPaths, readOnlyPaths) {
+	for _, path := range coveredPaths {
 		_, err := os.Lstat(path)
 		absent[path] = err != nil
 	}
@@ -53,7 +55,7 @@ func checkMounts(pid int) error {
 	if err != nil {
 		return err
 	}
-	for _, path := range slices.Concat(maskedPaths, readOnlyPaths) {
+	for _, path := range coveredPaths {
 		if !strings.Contains(mounts, " "+path+" ") && !absentPaths()[path] {
 			return fmt.Errorf("nothing covers %s", path)
 		}

@@ -3,6 +3,7 @@ package container
 import (
 	"fmt"
 	"os"
+	"path"
 	"strings"
 
 	"golang.org/x/sys/unix"
@@ -25,22 +26,31 @@ func (c *Container) Clone(root *os.File, shmBytes int64, mounts []guest.Action) 
 	return clone, namespaces, nil
 }
 
+// preparedDev holds, in a template, the part of /dev that all clones have alike. A new mount namespace has a copy of
+// it, which costs a tenth of mounting each part again.
+const preparedDev = "/dev/mqueue"
+
+// PrepareClones comes once, before Clone.
+func (c *Container) PrepareClones() error {
+	bind := func(name string) guest.Action {
+		return guest.Action{Kind: guest.Mount, Source: "/dev/" + name, Target: preparedDev + "/" + name, Flags: unix.MS_BIND}
+	}
+	actions := []guest.Action{bind(""), bind(path.Base(SharedDir))}
+	for _, device := range devices {
+		actions = append(actions, bind(device))
+	}
+	return c.Guest.Mount(actions...)
+}
+
 // cloneActions builds the new root beside the template's, since the kernel gives a new /proc only to a namespace that
 // can still see one. Sources are the template's, and targets are relative to the new root.
 func cloneActions(root *os.File, shmBytes int64) []guest.Action {
 	const anyFolder = "/dev/pts"
-	bind := func(path string, flags int) guest.Action {
-		return guest.Action{Kind: guest.Mount, Source: path, Target: "." + path, Flags: unix.MS_BIND | flags}
-	}
 	actions := []guest.Action{
 		{Kind: guest.Attach, Target: anyFolder, Tree: root},
 		{Kind: guest.Enter, Target: anyFolder},
-		bind("/dev", 0),
-		bind(SharedDir, 0),
-		bind("/sys", unix.MS_REC),
-	}
-	for _, device := range devices {
-		actions = append(actions, bind("/dev/"+device, 0))
+		{Kind: guest.Mount, Source: preparedDev, Target: "./dev", Flags: unix.MS_MOVE},
+		{Kind: guest.Mount, Source: "/sys", Target: "./sys", Flags: unix.MS_MOVE},
 	}
 	for _, mount := range privateMounts(shmBytes) {
 		flags, data := splitOptions(mount.Options)
@@ -58,8 +68,11 @@ func coverActions() (actions []guest.Action) {
 	for _, path := range readOnlyPaths {
 		actions = append(actions, guest.Action{Kind: guest.ReadOnly, Target: path})
 	}
-	for _, path := range maskedPaths {
-		actions = append(actions, guest.Action{Kind: guest.Mask, Target: path})
+	for _, path := range maskedFolders {
+		actions = append(actions, guest.Action{Kind: guest.Mask, Source: SharedDir + "/" + EmptyFolder, Target: path})
+	}
+	for _, path := range maskedFiles {
+		actions = append(actions, guest.Action{Kind: guest.Mask, Source: "/dev/null", Target: path})
 	}
 	return actions
 }

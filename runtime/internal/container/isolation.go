@@ -17,6 +17,9 @@ const Hostname = "hutch"
 // SharedDir is a read-only folder of the host's, with drivers and FIFOs.
 const SharedDir = "/dev/hutch"
 
+// EmptyFolder must be in the folder that is shown as SharedDir. It masks others.
+const EmptyFolder = "empty"
+
 // RootCapabilities are those of a job that runs as root.
 const RootCapabilities uint64 = 1<<unix.CAP_CHOWN | 1<<unix.CAP_DAC_OVERRIDE | 1<<unix.CAP_FOWNER | 1<<unix.CAP_FSETID |
 	1<<unix.CAP_SETUID | 1<<unix.CAP_SETGID | 1<<unix.CAP_KILL
@@ -30,12 +33,14 @@ var guestCapabilities = []string{
 	"CAP_SETPCAP", "CAP_SYS_ADMIN", "CAP_SYS_CHROOT", "CAP_NET_ADMIN",
 }
 
-// maskedPaths tell of the host's memory, hardware or other users.
-var maskedPaths = []string{
-	"/proc/acpi", "/proc/asound", "/proc/cmdline", "/proc/config.gz", "/proc/interrupts", "/proc/kallsyms", "/proc/kcore",
-	"/proc/key-users", "/proc/keys", "/proc/latency_stats", "/proc/modules", "/proc/pressure", "/proc/sched_debug", "/proc/scsi",
-	"/proc/timer_list", "/proc/timer_stats",
-}
+// What is masked tells of the host's memory, hardware or other users.
+var (
+	maskedFolders = []string{"/proc/acpi", "/proc/asound", "/proc/pressure", "/proc/scsi"}
+	maskedFiles   = []string{
+		"/proc/cmdline", "/proc/config.gz", "/proc/interrupts", "/proc/kallsyms", "/proc/kcore", "/proc/key-users", "/proc/keys",
+		"/proc/latency_stats", "/proc/modules", "/proc/sched_debug", "/proc/timer_list", "/proc/timer_stats",
+	}
+)
 
 var readOnlyPaths = []string{"/proc/bus", "/proc/fs", "/proc/irq", "/proc/sys", "/proc/sysrq-trigger"}
 

@@ -18,12 +18,7 @@
 enum { FROM_DESCRIPTOR = 0x4, FOLLOW_TARGET_LINKS = 0x10 }; // move_mount's flags, which older C libraries lack
 
 // A path that this kernel does not have needs no mask.
-static int mask(const char *path)
-{
-	if (!mount("/dev/null", path, NULL, MS_BIND, NULL) || errno == ENOENT)
-		return 0;
-	return errno != ENOTDIR || mount("tmpfs", path, "tmpfs", MS_RDONLY, "nr_blocks=1,nr_inodes=1");
-}
+static int mask(const char *cover, const char *path) { return mount(cover, path, NULL, MS_BIND, NULL) && errno != ENOENT; }
 
 static int make_read_only(const char *path)
 {
@@ -53,7 +48,7 @@ static int perform(struct mount_action action, char **cursor, int **next_fd)
 	case ACTION_ENTER:
 		return chdir(target);
 	case ACTION_MASK:
-		return mask(target);
+		return mask(source, target);
 	case ACTION_READ_ONLY:
 		return make_read_only(target);
 	case ACTION_WRITE:

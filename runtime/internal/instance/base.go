@@ -4,6 +4,7 @@ import (
 	"errors"
 	"io/fs"
 	"os"
+	"path/filepath"
 	"strconv"
 	"sync"
 	"sync/atomic"
@@ -85,6 +86,9 @@ func NewBase(home string, image *images.Image, additions Additions, shared ...fs
 	if b.sharedPath, b.Shared, err = b.stage.Folder(); err != nil {
 		return nil, err
 	}
+	if err := b.stage.Do(func() error { return os.Mkdir(filepath.Join(b.sharedPath, container.EmptyFolder), 0o755) }); err != nil {
+		return nil, err
+	}
 	for _, files := range shared {
 		if err := b.stage.Do(func() error { return os.CopyFS(b.sharedPath, files) }); err != nil {
 			return nil, err
@@ -103,7 +107,10 @@ func (b *Base) StartTemplate(diskBytes, shmBytes int64) error {
 		return err
 	}
 	b.undo.Add(root.Close)
-	return b.start(root, shmBytes, nil)
+	if err := b.start(root, shmBytes, nil); err != nil {
+		return err
+	}
+	return b.Container.PrepareClones()
 }
 
 // start starts the container on root, which must outlast it.
