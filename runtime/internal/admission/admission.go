@@ -43,8 +43,8 @@ type Admitted struct {
 	IsCell        bool
 	// Role is "checker" or "interactor" for one of a job's Validators.
 	Role string
-	// Forkable means that nothing in the Job keeps a fork of a started Python from behaving as a new one.
-	Forkable bool
+	// StartsAsBuilt means that nothing in the Job changes how the image's interpreter starts, so an earlier start may serve.
+	StartsAsBuilt bool
 	// Buffered means that the program's output counts only as a whole, or where it flushes.
 	Buffered bool
 	// Validators are the Job's Checker and Interactor, each admitted as a job of its own.
@@ -134,7 +134,7 @@ func (a *Admitted) derive(pathsChecked bool) {
 	if a.IsCell = a.SessionID != "" && a.Lang != nil && a.Lang.RunsAsCell(a.Code) && !a.Background && a.TTY.IsZero() && a.TestCode == ""; a.Cell != nil {
 		a.IsCell = *a.Cell
 	}
-	a.Forkable, a.Buffered = isForkable(a.Job) && a.withinDefault(), (len(a.Cases) > 0 || a.Options.Buffered) && !a.MergeStderr
+	a.StartsAsBuilt, a.Buffered = startsAsBuilt(a.Job) && a.withinDefault(), (len(a.Cases) > 0 || a.Options.Buffered) && !a.MergeStderr
 	a.Sandbox = instance.Spec{
 		Home: a.Options.Home, Image: a.Image, AllowMissing: a.Options.AllowMissing,
 		Limits: cgroup.Limits{Memory: int64(a.Limits.Memory), CPUs: a.Limits.CPUs, Pids: a.Limits.Pids}, Disk: int64(a.Limits.Disk),

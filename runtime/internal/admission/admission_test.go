@@ -33,14 +33,14 @@ func TestAdmit(t *testing.T) {
 	const python = `{"language": "PY", "code": "1"`
 	for text, want := range map[string]struct {
 		reason, image string
-		forkable      bool
+		asBuilt       bool
 	}{
-		python + `}`:                                       {image: "python", forkable: true},
-		python + `, "env": {"A": "1"}}`:                    {image: "python", forkable: true},
+		python + `}`:                                       {image: "python", asBuilt: true},
+		python + `, "env": {"A": "1"}}`:                    {image: "python", asBuilt: true},
 		python + `, "env": {"PYTHONPATH": "/"}}`:           {image: "python"},
 		python + `, "setup": ["true"]}`:                    {image: "python"},
 		python + `, "files": [{"path": "../../usr/x"}]}`:   {image: "python"},
-		`{"filename": "a.c", "code": "1"}`:                 {image: "c"},
+		`{"filename": "a.c", "code": "1"}`:                 {image: "c", asBuilt: true},
 		`{"command": ["true"]}`:                            {image: "base"},
 		`{}`:                                               {reason: "no_program"},
 		`{"language": "cobol", "code": "1"}`:               {reason: "unknown_language"},
@@ -52,7 +52,7 @@ func TestAdmit(t *testing.T) {
 		a, err := RequireProgram(Admit(parse(t, text), options))
 		if reasonOf(err) != want.reason {
 			t.Errorf("%s: got %v", text, err)
-		} else if err == nil && (a.Sandbox.Image != want.image || a.Forkable != want.forkable || a.Sandbox.User != "user" || !a.Sandbox.NoSymlinks ||
+		} else if err == nil && (a.Sandbox.Image != want.image || a.StartsAsBuilt != want.asBuilt || a.Sandbox.User != "user" || !a.Sandbox.NoSymlinks ||
 			a.Sandbox.Limits.Memory != 256<<20 || a.CompileLimits.Memory != 256<<20) {
 			t.Errorf("%s: got %+v", text, a)
 		}

@@ -11,8 +11,8 @@ import (
 	"github.com/hutch/hutch/seccomp"
 )
 
-// startupPrefixes begin the variables that the loader, the C library, Python or a common module reads only once.
-const startupPrefixes = "PYTHON LD_ GLIBC_ MALLOC_ LANG LC_ LOCPATH TZ HOME PATH VIRTUAL_ENV OPENSSL_ OMP_ OPENBLAS_ MKL_ NUMEXPR_ NPY_ NUMPY_ PANDAS_ MPL XDG_"
+// startupPrefixes begin the variables that the loader, the C library, an interpreter or a common module reads only once.
+const startupPrefixes = "PYTHON LD_ GLIBC_ MALLOC_ LANG LC_ LOCPATH TZ HOME PATH VIRTUAL_ENV OPENSSL_ OMP_ OPENBLAS_ MKL_ NUMEXPR_ NPY_ NUMPY_ PANDAS_ MPL XDG_ NODE_ICU"
 
 // Clonable says whether the job may follow others in one user namespace. Under a profile that is wider than the
 // default, it could reach what the kernel keeps there, such as keyrings. A template's accounts must suit it too.
@@ -33,8 +33,8 @@ func (a *Admitted) withinDefault() bool {
 	return a.Profile.Name() == profilename.Default || a.Profile.Name() == profilename.Strict
 }
 
-func isForkable(j job.Job) bool {
-	if j.Language != "python" || len(j.Setup) > 0 || j.User != "user" && j.User != "root" {
+func startsAsBuilt(j job.Job) bool {
+	if j.Language == "" || len(j.Setup) > 0 || j.User != "user" && j.User != "root" {
 		return false
 	}
 	for name := range j.Env {

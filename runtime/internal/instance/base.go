@@ -127,6 +127,11 @@ func (b *Base) start(root *overlay.Root, shmBytes int64, mounts []guest.Action) 
 	return err
 }
 
+// Share adds a file to the folder that sandboxes see as container.SharedDir.
+func (b *Base) Share(name string, content []byte) error {
+	return b.stage.Do(func() error { return os.WriteFile(filepath.Join(b.sharedPath, name), content, 0o444) })
+}
+
 // Dir is a folder on disk that goes with the Base.
 func (b *Base) Dir() string { return b.dir.path }
 

@@ -78,11 +78,13 @@ type Instance struct {
 	Guest     *guest.Guest
 	Network   *egress.Relay
 	Processes *Processes
-	// Cloned is set for a sandbox that shares its Base. Only that has Namespaces, and may have Fork.
+	// Cloned is set for a sandbox that shares its Base. Only that has Namespaces, and may have Fork and SnapshotEnv.
 	Cloned     bool
 	Namespaces container.Namespaces
 	// Fork returns a Launcher that gives just what starting the process would, or nil. Its parent had baseEnv.
 	Fork func(spec process.Spec, baseEnv map[string]string) (process.Launcher, error)
+	// SnapshotEnv returns variables with which the process starts from a snapshot and then does the same, or nil.
+	SnapshotEnv func(spec process.Spec, baseEnv map[string]string) map[string]string
 
 	// Missing lists the limits that it lacks, and Written the paths that hutch itself has written in it.
 	Missing, Written []string

@@ -3,6 +3,7 @@ package runner
 import (
 	"cmp"
 	"context"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -150,12 +151,15 @@ func (r *Runner) specOf(a *admission.Admitted, p phase) (spec process.Spec, err 
 	if spec.Filter, err = filterFor(a, p.kind); err == nil && r.mayFork(a, p) {
 		spec.Launcher, err = r.Sandbox.Fork(spec, base)
 	}
+	if r.Sandbox.SnapshotEnv != nil && a.StartsAsBuilt && p.kind == verdict.Run && p.source != "" && !a.Learn {
+		maps.Copy(spec.Env, r.Sandbox.SnapshotEnv(spec, base))
+	}
 	return spec, err
 }
 
 // mayFork reports whether the phase is a plain script, and nothing in the sandbox could change how Python starts.
 func (r *Runner) mayFork(a *admission.Admitted, p phase) bool {
-	return r.Sandbox.Fork != nil && a.Forkable && !a.Learn && a.AllowedImports == nil && !a.IsCell && a.TTY.IsZero() &&
+	return r.Sandbox.Fork != nil && a.StartsAsBuilt && a.Language == "python" && !a.Learn && a.AllowedImports == nil && !a.IsCell && a.TTY.IsZero() &&
 		p.kind == verdict.Run && len(p.argv) > 1 && (p.argv[1] == p.source || p.tests != nil && filepath.Dir(p.argv[1]) == container.SharedDir) &&
 		filepath.Dir(p.source) == a.Workdir &&
 		(len(a.Files)+len(a.Mounts) == 0 || !r.Sandbox.Exists(instance.UserHome+"/.local") && !r.Sandbox.Exists("/root/.local"))

@@ -24,7 +24,7 @@ const mostInterpreters = 4
 // A forkServer holds the started Pythons of one template.
 type forkServer struct {
 	base         *instance.Base
-	home         string
+	cacheDir     string
 	preload      []string
 	interpreters []*interpreter
 }

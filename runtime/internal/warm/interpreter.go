@@ -6,8 +6,6 @@ import (
 	"embed"
 	"errors"
 	"fmt"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -15,15 +13,14 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/hutch/hutch/internal/undo"
-	"github.com/hutch/hutch/runtime/internal/cgroup"
 	"github.com/hutch/hutch/runtime/internal/container"
 	"github.com/hutch/hutch/runtime/internal/guest"
 	"github.com/hutch/hutch/runtime/internal/process"
 	"github.com/hutch/hutch/seccomp"
 )
 
-//go:embed hutch_template.py hutch_confine.py hutch_main.py
-var forkServerFiles embed.FS
+//go:embed hutch_template.py hutch_confine.py hutch_main.py snapshot.cjs
+var templateFiles embed.FS
 
 const (
 	preloadTime = 2 * time.Minute
@@ -49,10 +46,12 @@ type interpreter struct {
 }
 
 func (i *interpreter) start(f *forkServer) error {
-	confinement, err := i.confinement(f)
+	confinement, err := confineInTemplate(f.base, seccomp.Options{CacheDir: f.cacheDir, Template: true}, &i.undo)
 	if err != nil {
 		return err
 	}
+	// It keeps what its children need to enter a sandbox, and no more.
+	confinement.Stack, confinement.Capabilities = largestStack, container.TemplateCapabilities
 	defer process.CloseAll(confinement.Cgroups)
 	pipes, err := process.NewPipes(process.Streams{Merge: true, Limit: 4 << 10})
 	if err != nil {
@@ -90,29 +89,6 @@ func (i *interpreter) start(f *forkServer) error {
 	}
 	i.parent, err = container.NewParent(i.process.PID)
 	return err
-}
-
-// confinement leaves the interpreter what its children need to enter a sandbox, and no more.
-func (i *interpreter) confinement(f *forkServer) (c guest.Confinement, err error) {
-	const memory, pids = 4 << 30, 1024
-	profile, err := seccomp.Load("default", "")
-	if err != nil {
-		return c, err
-	}
-	filter, err := profile.Compile(seccomp.Options{CacheDir: filepath.Join(f.home, "cache"), Template: true})
-	if err != nil {
-		return c, err
-	}
-	group, err := f.base.NewGroup("interpreter", cgroup.Limits{Memory: memory, Pids: pids})
-	if err != nil {
-		return c, err
-	}
-	i.undo.Add(func() error { return errors.Join(group.Kill(), group.Remove()) })
-	var files []*os.File
-	if files, err = group.JoinFiles(); err != nil {
-		return c, err
-	}
-	return guest.Confinement{Stack: largestStack, Capabilities: container.TemplateCapabilities, Filter: filter.Program, Cgroups: files}, nil
 }
 
 func (i *interpreter) close() error { return i.undo.Run() }

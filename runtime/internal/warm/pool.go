@@ -1,5 +1,5 @@
-// Package warm opens sandboxes quickly, as clones of a container that has started already, and forks Python into them.
-// It knows nothing of Jobs, or of what runs in a sandbox.
+// Package warm opens sandboxes quickly, as clones of a container that has started already, forks Python into them
+// and starts Node from a snapshot. It knows nothing of Jobs, or of what runs in a sandbox.
 package warm
 
 import (

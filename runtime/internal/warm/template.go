@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"path/filepath"
 	"sync"
 
 	"github.com/hutch/hutch/images"
@@ -22,8 +23,10 @@ const (
 // A Template is a container in which no job runs. It serves one job at a time, so that no two share a user namespace
 // while both are alive.
 type Template struct {
-	base  *instance.Base
-	forks *forkServer
+	base *instance.Base
+	// forks and snapshots are nil for a pool that starts every interpreter anew.
+	forks     *forkServer
+	snapshots *nodeSnapshots
 	// prewarmed has sandboxes of the image alone, and stacked those that lie on another's files.
 	prewarmed, stacked prewarmer
 	// began is set once anything of the present job has run.
@@ -35,7 +38,7 @@ type Template struct {
 
 // newTemplate takes over the image.
 func newTemplate(home string, image *images.Image, pool *Pool) (*Template, error) {
-	base, err := instance.NewBase(home, image, instance.AddAll, pool.Shared, forkServerFiles)
+	base, err := instance.NewBase(home, image, instance.AddAll, pool.Shared, templateFiles)
 	if err != nil {
 		return nil, err
 	}
@@ -44,7 +47,8 @@ func newTemplate(home string, image *images.Image, pool *Pool) (*Template, error
 	}
 	t := &Template{base: base, prewarmed: prewarmer{base: base}, stacked: prewarmer{base: base}}
 	if !pool.NoFork {
-		t.forks = &forkServer{base: base, home: home, preload: pool.Preload}
+		cacheDir := filepath.Join(home, "cache")
+		t.forks, t.snapshots = &forkServer{base: base, cacheDir: cacheDir, preload: pool.Preload}, &nodeSnapshots{base: base, cacheDir: cacheDir}
 	}
 	return t, nil
 }
@@ -63,6 +67,7 @@ func (t *Template) Open(spec instance.Spec, below *overlay.Root) (sandbox *insta
 		return nil, err
 	}
 	if t.forks != nil {
+		sandbox.SnapshotEnv = t.snapshots.envFor
 		sandbox.Fork = func(spec process.Spec, baseEnv map[string]string) (process.Launcher, error) {
 			return t.forks.launcher(sandbox, spec, baseEnv)
 		}
