@@ -18,15 +18,15 @@ const batchWidth = 2
 const trueJob = `{"command": ["true"]}` + "\n"
 
 func init() {
-	python := workload{image: "python", program: "python3", extension: ".py", atMost: 0.9}
-	javascript := workload{image: "javascript", program: "node", extension: ".js", atMost: 1.15}
+	python := workload{image: "python", program: "python3", extension: ".py", atMost: 0.7}
+	javascript := workload{image: "javascript", program: "node", extension: ".js", atMost: 0.9}
 	pandas := workload{image: "python-data", program: "python3", extension: ".py", atMost: 0.15, flags: []string{"--preload", "pandas"}}
 	python.jobs = func() ([]job.Job, error) { return corpus("python", ".py") }
 	javascript.jobs = func() ([]job.Job, error) { return corpus("javascript", ".js") }
 	pandas.jobs = func() ([]job.Job, error) { return variations("python", ".pandas", 100) }
 	register(
-		benchmark{name: "batch-python", prepare: python.sides},
-		benchmark{name: "batch-javascript", rounds: 3, prepare: javascript.sides},
+		benchmark{name: "batch-python", rounds: 11, prepare: python.sides},
+		benchmark{name: "batch-javascript", rounds: 11, prepare: javascript.sides},
 		benchmark{name: "batch-pandas", rounds: 1, prepare: pandas.sides},
 		benchmark{name: "warm-start", rounds: 20, prepare: warmStart},
 	)
@@ -62,13 +62,22 @@ func (w workload) sides(l *lab) ([]side, error) {
 			return inParallel(batchWidth, len(jobs), func(i int) *exec.Cmd { return peer(w.program, file(i)) })
 		}
 	}
-	return []side{
+	sides := []side{
 		{name: fmt.Sprintf("hutch batch, %d jobs", len(jobs)), run: func() (sample, error) { return l.batch("jobs.jsonl", len(jobs), w.flags...) }},
 		{name: "no sandbox", atMost: w.atMost, run: each(p.noSandbox)},
 		{name: "bubblewrap", run: each(p.bubblewrap)},
 		{name: "runc", run: each(p.runc)},
 		{name: "runsc", run: each(p.runsc)},
-	}, l.writeJobs("jobs.jsonl", jobs)
+	}
+	judge, err := p.goJudge()
+	if judge != nil {
+		sides = append(sides, side{name: "go-judge", run: func() (sample, error) {
+			return sideBySide(batchWidth, len(jobs), func(i int) (sample, error) {
+				return sample{}, judge.run(map[string]string{file(i): jobs[i].Code}, w.program, file(i))
+			})
+		}})
+	}
+	return sides, errors.Join(err, l.writeJobs("jobs.jsonl", jobs))
 }
 
 // batch measures a whole "hutch batch" on a file of count Jobs, each of which must pass.
@@ -132,16 +141,18 @@ func warmStart(l *lab) ([]side, error) {
 	perJob := func(one func() error) func() (sample, error) {
 		const inARow = 25
 		return func() (sample, error) {
-			s, err := timed(func() (err error) {
-				for i := 0; i < inARow && err == nil; i++ {
-					err = one()
+			var all sample
+			for range inARow {
+				s, err := timed(one)
+				if err != nil {
+					return all, err
 				}
-				return err
-			})
-			return sample{wall: s.wall / inARow}, err
+				all.wall, all.parts = all.wall+s.wall/inARow, append(all.parts, s.wall)
+			}
+			return all, nil
 		}
 	}
-	return []side{
+	sides := []side{
 		{name: "true in an open batch", run: perJob(func() error {
 			if _, err := io.WriteString(b.jobs, trueJob); err != nil {
 				return err
@@ -149,7 +160,12 @@ func warmStart(l *lab) ([]side, error) {
 			_, err := nextPassed(b.results)
 			return err
 		})},
-		{name: "bubblewrap", atMost: 1, run: perJob(func() error { return p.bubblewrap("true").Run() })},
+		{name: "bubblewrap", atMost: 0.5, run: perJob(func() error { return p.bubblewrap("true").Run() })},
 		{name: "no sandbox", run: perJob(func() error { return p.noSandbox("true").Run() })},
-	}, nil
+	}
+	judge, err := p.goJudge()
+	if judge != nil {
+		sides = append(sides, side{name: "go-judge", run: perJob(func() error { return judge.run(nil, "true") })})
+	}
+	return sides, err
 }

@@ -30,12 +30,16 @@ type sample struct {
 	memory    int64
 	// disk is set where room is the cost that counts, in place of time.
 	disk int64
+	// parts are the times of single jobs, where wall is their mean.
+	parts []time.Duration
 }
 
 // summary holds a side's median times and its highest use of memory and of disk.
 type summary struct {
 	side
 	sample
+	// p99 is that of the single jobs, or else of the rounds.
+	p99 time.Duration
 }
 
 // interleave lets the sides take turns, and each go first in turn, so that a busy moment costs them all alike.
@@ -53,7 +57,7 @@ func interleave(sides []side, rounds int) ([]summary, error) {
 	}
 	summaries := make([]summary, len(sides))
 	for i := range sides {
-		summaries[i] = summary{sides[i], summarize(samples[i][1:])}
+		summaries[i] = summary{sides[i], summarize(samples[i][1:]), p99(samples[i][1:])}
 	}
 	return summaries, nil
 }
@@ -64,7 +68,19 @@ func summarize(samples []sample) sample {
 	for _, s := range samples {
 		walls, cpus, peak, disk = append(walls, s.wall), append(cpus, s.cpu), max(peak, s.memory), max(disk, s.disk)
 	}
-	return sample{median(walls), median(cpus), peak, disk}
+	return sample{wall: median(walls), cpu: median(cpus), memory: peak, disk: disk}
+}
+
+// p99 goes by the nearest rank, and so is the longest of fewer than a hundred.
+func p99(samples []sample) time.Duration {
+	var times []time.Duration
+	for _, s := range samples {
+		if times = append(times, s.parts...); s.parts == nil {
+			times = append(times, s.wall)
+		}
+	}
+	slices.Sort(times)
+	return times[(99*len(times)+99)/100-1]
 }
 
 func median(values []time.Duration) time.Duration {
@@ -99,7 +115,11 @@ func timed(work func() error) (sample, error) {
 }
 
 // inParallel measures count commands, of which width run at a time.
-func inParallel(width, count int, command func(i int) *exec.Cmd) (total sample, err error) {
+func inParallel(width, count int, command func(i int) *exec.Cmd) (sample, error) {
+	return sideBySide(width, count, func(i int) (sample, error) { return measure(command(i)) })
+}
+
+func sideBySide(width, count int, work func(i int) (sample, error)) (total sample, err error) {
 	type outcome struct {
 		sample
 		err error
@@ -109,7 +129,7 @@ func inParallel(width, count int, command func(i int) *exec.Cmd) (total sample, 
 	for i := range count {
 		slots <- struct{}{}
 		go func() {
-			s, err := measure(command(i))
+			s, err := work(i)
 			outcomes <- outcome{s, err}
 			<-slots
 		}()

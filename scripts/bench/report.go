@@ -7,10 +7,10 @@ import (
 	"time"
 )
 
-const rowFormat = "%-24s %-26s %10s %10s %9s %11s  %s\n"
+const rowFormat = "%-24s %-26s %10s %10s %10s %9s %11s  %s\n"
 
 func printHeader() {
-	fmt.Printf(rowFormat, "benchmark", "side", "median", "CPU", "memory", "hutch/this", "target")
+	fmt.Printf(rowFormat, "benchmark", "side", "median", "p99", "CPU", "memory", "hutch/this", "target")
 }
 
 // report prints a row for each side, of which the first is hutch's, and returns the targets that were missed.
@@ -46,7 +46,7 @@ func report(name string, summaries []summary) error {
 		if s.note != "" {
 			verdicts = append(verdicts, s.note)
 		}
-		fmt.Printf(rowFormat, name, s.name, cost, duration(s.cpu), megabytes(s.memory), ratioText, strings.Join(verdicts, ", "))
+		fmt.Printf(rowFormat, name, s.name, cost, duration(s.p99), duration(s.cpu), megabytes(s.memory), ratioText, strings.Join(verdicts, ", "))
 	}
 	return errors.Join(missed...)
 }
