@@ -9,6 +9,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/hutch/hutch/cmd/hutch-serve/internal/grants"
+	"github.com/hutch/hutch/internal/fields"
 	"github.com/hutch/hutch/runtime/job"
 	"github.com/hutch/hutch/runtime/pool"
 	"github.com/hutch/hutch/runtime/sandbox"
@@ -61,27 +62,13 @@ func (r *Runner) Enqueue(ctx context.Context, j job.Job) (*Ticket, error) {
 	granted, err := r.Grants.Job(j)
 	if err == nil {
 		client, _ := ctx.Value(clientKey{}).(string)
-		if place := r.queue.join(client, sizeOf(j)); place != nil {
+		if place := r.queue.join(client, fields.Size(j)); place != nil {
 			return &Ticket{r, granted, place, time.Now()}, nil
 		}
 		err = ErrBusy
 	}
 	r.Refuse(j, err)
 	return nil, err
-}
-
-// sizeOf counts what may be large in a Job.
-func sizeOf(j job.Job) int {
-	size := len(j.Code) + len(j.TestCode) + len(j.Stdin) + len(j.StdinBase64)
-	for _, file := range j.Files {
-		size += len(file.Path) + len(file.Content) + len(file.ContentBase64)
-	}
-	for _, each := range j.Cases {
-		if size += len(each.Stdin); each.ExpectedStdout != nil {
-			size += len(*each.ExpectedStdout)
-		}
-	}
-	return size
 }
 
 // Wait reports whether the Job has got its worker. It has not if ctx has ended, or the Runner was closed.
