@@ -11,6 +11,9 @@ type Unfit struct{ Problem, Remedy string }
 
 func (u *Unfit) Error() string { return u.Problem + ": " + u.Remedy }
 
+// RefusedProcess is in the message of a job that failed after that happened. The reason stays that of the job's own end.
+const RefusedProcess = "a cgroup around hutch refused it a process or thread"
+
 // NamespaceError is why an ordinary user's hutch could not enter its user namespace. It is set before main goes on.
 var NamespaceError error
 

@@ -8,6 +8,7 @@ import (
 	"syscall"
 
 	"github.com/hutch/hutch/cmd/hutch-serve/internal/jobs"
+	"github.com/hutch/hutch/internal/host"
 	"github.com/hutch/hutch/runtime/job"
 )
 
@@ -29,11 +30,11 @@ func FaultOf(r job.Result) Fault {
 		return Overload
 	case r.Status == job.SandboxError, r.Status == job.Cancelled:
 		return ServerFault
-	case r.Reason == "image_missing", r.Reason == "command_not_found", r.Reason == "workdir", r.Reason == "host_memory":
+	case r.Reason == "image_missing", r.Reason == "command_not_found", r.Reason == "workdir", r.Reason == "host_memory", r.Reason == "host_disk":
 		return ServerFault
 	case r.Status == job.InvalidJob:
 		return BadRequest
-	case strings.Contains(r.Message, "a cgroup around hutch refused"):
+	case strings.Contains(r.Message, host.RefusedProcess):
 		return ServerFault
 	}
 	return NoFault
