@@ -7,6 +7,7 @@ import (
 	"strings"
 	"syscall"
 
+	"github.com/hutch/hutch/internal/host"
 	"github.com/hutch/hutch/runtime/job"
 )
 
@@ -50,7 +51,7 @@ func (j Subject) limitsMet(s Snapshot) (clauses string) {
 	if s.Pids.AtLimit {
 		clauses += fmt.Sprintf("; it had reached its %d processes and threads: raise limits.pids (--pids)", s.Pids.Limit)
 	} else if s.Pids.Refused {
-		clauses += "; a cgroup around hutch refused it a process or thread: raise that group's pids.max (TasksMax)"
+		clauses += "; " + host.RefusedProcess + ": raise that group's pids.max (TasksMax)"
 	}
 	// The kernel does not say why it sends SIGSEGV, but a stack that has grown to its limit shows as memory.
 	if crashed := s.Status.Signal() == syscall.SIGSEGV || s.Status.ExitStatus() == signalExitBase+int(syscall.SIGSEGV); j.Phase != Compile &&
