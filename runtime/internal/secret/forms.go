@@ -24,19 +24,23 @@ type form struct {
 func (e *Exchange) forms() []form {
 	forms := slices.Clone(e.credentials)
 	for _, s := range e.secrets {
-		texts := spellings(s.Value)
-		if s.Header != "" {
-			texts = append(texts, spellings(s.Value[strings.LastIndexByte(s.Value, ' ')+1:])...) // the token after a scheme
-		} else if s.Value != "" {
-			texts = append(texts, s.Value) // Unlike a header's value, it is no everyday word, however short.
-		}
-		forms = appendForms(forms, texts, s.Placeholder)
+		forms = append(forms, s.forms()...)
 	}
 	slices.SortStableFunc(forms, func(a, b form) int { return len(b.text) - len(a.text) })
 	return forms
 }
 
-func appendForms(forms []form, texts []string, substitute string) []form {
+func (s *Secret) findForms() []form {
+	texts := spellings(s.Value)
+	if s.Header != "" {
+		texts = append(texts, spellings(s.Value[strings.LastIndexByte(s.Value, ' ')+1:])...) // the token after a scheme
+	} else if s.Value != "" {
+		texts = append(texts, s.Value) // Unlike a header's value, it is no everyday word, however short.
+	}
+	return formsOf(texts, s.Placeholder)
+}
+
+func formsOf(texts []string, substitute string) (forms []form) {
 	slices.Sort(texts)
 	for _, text := range slices.Compact(texts) {
 		forms = append(forms, form{text: []byte(text), substitute: []byte(substitute)})
@@ -46,7 +50,7 @@ func appendForms(forms []form, texts []string, substitute string) []form {
 
 // Conceal returns text with the usual spellings of a value replaced.
 func Conceal(text, value, substitute string) string {
-	return concealed(appendForms(nil, spellings(value), substitute), text)
+	return concealed(formsOf(spellings(value), substitute), text)
 }
 
 func spellings(value string) []string {

@@ -90,3 +90,19 @@ func TestTheSandboxCannotUncoverAValueWithAnotherMatch(t *testing.T) {
 		t.Errorf("a right guess shows %q, and a wrong one %q", shown("sk-0", stored), shown("sk-1", stored))
 	}
 }
+
+func TestEachValueIsSpeltOutOnce(t *testing.T) {
+	var set Set
+	forms := func() []form {
+		exchange, _ := Inject(http.Header{}, set.All())
+		return exchange.forms()
+	}
+	set.Put(job.Secret{Name: "KEY", Value: "sk-first/value"})
+	if first, again := forms(), forms(); &first[0].text[0] != &again[0].text[0] {
+		t.Error("the second request worked the forms out again")
+	}
+	set.Put(job.Secret{Name: "KEY", Value: "sk-second/value"})
+	if got := concealed(forms(), "sk-second%2Fvalue"); got != set.All()[0].Placeholder {
+		t.Errorf("a value that replaced another shows as %q", got)
+	}
+}

@@ -26,6 +26,8 @@ type Secret struct {
 	// Placeholder follows from the name alone, so files that hold it stay good in a fork and after a restart.
 	Placeholder string
 	set         *Set
+	// forms are found at the first request, and shared by all.
+	forms func() []form
 }
 
 // Set holds the secrets of a job or a session. It is safe for concurrent use, and a nil Set is empty.
@@ -46,7 +48,9 @@ func (s *Set) Put(secrets ...job.Secret) {
 		given.Value = strings.TrimSpace(given.Value) // as HTTP does, and a file's last line needs
 		placeholder := fmt.Sprintf("hutch-secret-%s-%.4x", given.Name, sha256.Sum256([]byte(given.Name)))
 		others := slices.DeleteFunc(slices.Clone(s.secrets), func(old *Secret) bool { return old.Name == given.Name })
-		s.secrets = append(others, &Secret{Secret: given, Placeholder: placeholder, set: s})
+		added := &Secret{Secret: given, Placeholder: placeholder, set: s}
+		added.forms = sync.OnceValue(added.findForms)
+		s.secrets = append(others, added)
 	}
 }
 
