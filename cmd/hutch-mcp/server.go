@@ -39,7 +39,7 @@ func serve(ctx context.Context, settings cli.ToolSettings) error {
 		// There are no resources yet, and a client learns of capabilities only at the start.
 		Capabilities: &mcp.ServerCapabilities{Tools: &mcp.ToolCapabilities{}, Resources: &mcp.ResourceCapabilities{ListChanged: true}},
 	})
-	reachesOut := len(settings.Job.AllowHosts) > 0
+	reachesOut := len(settings.Job.AllowHosts)+len(settings.Job.Secrets) > 0 // A secret's hosts are allowed too.
 	for _, tool := range s.box.AllTools() {
 		declared := &mcp.Tool{
 			Name: tool.Name, Description: tool.Description, InputSchema: tool.Input,
