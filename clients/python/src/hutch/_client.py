@@ -54,8 +54,8 @@ class Client:
         self._program = Program(
             os.fspath(binary or os.environ.get("HUTCH_BINARY") or "hutch"),
             {name: os.path.abspath(path) for name, path in environment.items() if path},
-            flags(audit_log=audit_log, clamd=clamd, allow_path=allow_paths, allow_missing=allow_missing)
-            + flags(upstream_proxy=upstream_proxy, ca_file=ca_file and os.path.abspath(ca_file)),
+            flags(clamd=clamd, allow_path=allow_paths, allow_missing=allow_missing, upstream_proxy=upstream_proxy)
+            + flags(audit_log=audit_log and os.path.abspath(audit_log), ca_file=ca_file and os.path.abspath(ca_file)),
         )
         self._flags = flags(parallel=parallel, preload=preload) + ([] if fork else ["--no-fork"])
         self._ahead = JOBS_PER_WORKER * max(parallel or os.cpu_count() or 1, 1)
