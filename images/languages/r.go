@@ -14,9 +14,7 @@ func adaptR(d *draft) error {
 		if !d.Exists(home + "/bin/exec/R") {
 			continue
 		}
-		direct := *d.language
-		direct.Run = []string{home + "/bin/exec/R", "--no-echo", "--no-restore", "--file={source}", "--args"}
-		d.language = &direct
+		d.edit().Run = []string{home + "/bin/exec/R", "--no-echo", "--no-restore", "--file={source}", "--args"}
 		d.env["R_HOME"], d.env["LD_LIBRARY_PATH"], d.env["R_PROFILE"] = home, home+"/lib", d.driver("single.R")
 		if d.Exists("/usr/share/R/share") { // Debian moves it.
 			d.env["R_SHARE_DIR"] = "/usr/share/R/share"
