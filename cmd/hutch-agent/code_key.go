@@ -2,8 +2,6 @@ package main
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"net"
 	"net/netip"
 	"strings"
@@ -35,9 +33,5 @@ func (t *turn) lendKey(ctx context.Context, s *session.Session) error {
 	if t.keyEnters() {
 		return nil
 	}
-	err := s.SetSecret(ctx, job.Secret{Name: keyVariable, Value: string(t.key), Hosts: allowEntries(t.api)[:1]})
-	if known, ok := errors.AsType[*job.Error](err); ok && known.Reason == "session_version" {
-		return fmt.Errorf("%w; or pass --key-inside", err)
-	}
-	return withRemedy(err)
+	return withRemedy(s.SetSecret(ctx, job.Secret{Name: keyVariable, Value: string(t.key), Hosts: allowEntries(t.api)[:1]}))
 }

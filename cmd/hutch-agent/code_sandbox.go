@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/hutch/hutch/cmd/internal/joberror"
 	"github.com/hutch/hutch/runtime/job"
 	"github.com/hutch/hutch/runtime/sandbox"
 	"github.com/hutch/hutch/runtime/session"
@@ -111,15 +112,10 @@ func (t *turn) connectSandbox(ctx context.Context) (*session.Session, error) {
 }
 
 func withRemedy(err error) error {
-	if isGone(err) {
+	if joberror.IsGone(err) {
 		return fmt.Errorf("%w; to go on in a new sandbox, leave out both ids and pass the last report as --history", err)
 	}
 	return err
-}
-
-func isGone(err error) bool {
-	known, ok := errors.AsType[*job.Error](err)
-	return ok && (known.Reason == "session_expired" || known.Reason == "session_unknown")
 }
 
 // allowEntries returns what an allow list needs for a URL's server.

@@ -9,6 +9,7 @@ import (
 	"os"
 
 	"github.com/hutch/hutch/cmd/internal/cli"
+	"github.com/hutch/hutch/cmd/internal/joberror"
 	"github.com/hutch/hutch/runtime/job"
 	"github.com/hutch/hutch/runtime/sandbox"
 	"github.com/hutch/hutch/runtime/session"
@@ -56,7 +57,7 @@ func (t *turn) run(ctx context.Context, argument string) (err error) {
 	if t.flags.keep || refused {
 		return err
 	}
-	if removal := s.Remove(context.WithoutCancel(ctx)); removal != nil && !isGone(removal) {
+	if removal := s.Remove(context.WithoutCancel(ctx)); removal != nil && !joberror.IsGone(removal) {
 		return errors.Join(err, removal)
 	}
 	t.report.SandboxID = nil
@@ -148,7 +149,7 @@ func historyPath(conversation string) string { return ownDir + "/history/" + con
 // recall reads what was said so far, unless the caller has given it.
 func (t *turn) recall(ctx context.Context, s *session.Session) error {
 	stored, _, err := s.ReadFile(ctx, historyPath(t.flags.conversationID), largestText)
-	if known, ok := errors.AsType[*job.Error](err); ok && known.Reason == "file_missing" {
+	if joberror.Reason(err) == "file_missing" {
 		return job.Invalid("conversation_unknown", "the sandbox %s has no conversation %s: check --session-id, or leave it out to start another",
 			s.ID(), t.flags.conversationID)
 	}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/hutch/hutch/cmd/internal/joberror"
 	"github.com/hutch/hutch/runtime/session"
 )
 
@@ -59,7 +60,7 @@ func (b *Box) rollback(ctx context.Context, arguments rollbackArguments) (Reply,
 // explainCheckpoints lists them in an error about one, since no tool does.
 func explainCheckpoints(s *session.Session, name string, err error) error {
 	var problem string
-	switch reasonOf(err) {
+	switch joberror.Reason(err) {
 	case "checkpoint_unknown":
 		if problem = "there is nothing to roll back to: the tool checkpoint saves the files"; name != "" {
 			problem = fmt.Sprintf("there is no checkpoint %.80q, so the call went no further", name)

@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/hutch/hutch/cmd/internal/cli"
+	"github.com/hutch/hutch/cmd/internal/joberror"
 	"github.com/hutch/hutch/internal/host"
 	"github.com/hutch/hutch/rootfs/workspace"
 	"github.com/hutch/hutch/runtime/job"
@@ -183,7 +184,7 @@ func (b *Box) keepPatch(ctx context.Context, s *session.Session) error {
 	defer cancel()
 	_, err := b.writePatch(ctx, s, filepath.Join(b.config.PatchDir, s.ID()+".patch"))
 	switch {
-	case err == nil, hasEnded(err):
+	case err == nil, joberror.IsGone(err):
 		return nil
 	case ctx.Err() != nil:
 		err = fmt.Errorf("the session was busy for %v", patchPatience)

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/hutch/hutch/cmd/internal/joberror"
 	"github.com/hutch/hutch/runtime/session"
 )
 
@@ -65,7 +66,7 @@ func (p *process) send(ctx context.Context, input string, thenClose bool) (refus
 		patient, cancel := context.WithTimeout(ctx, inputPatience)
 		defer cancel()
 		switch err := p.session.Send(patient, p.id, strings.NewReader(input)); {
-		case reasonOf(err) == "stdin_closed":
+		case joberror.Reason(err) == "stdin_closed":
 			return []string{"the input was not passed on, since the process has ended or its input is closed: start_process starts another"}, nil
 		case err != nil && ctx.Err() == nil && patient.Err() != nil:
 			return []string{fmt.Sprintf("the process took only a part of the input in %v, and the rest is dropped", inputPatience)}, nil

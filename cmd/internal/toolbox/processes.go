@@ -9,6 +9,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/hutch/hutch/cmd/internal/joberror"
 	"github.com/hutch/hutch/runtime/job"
 	"github.com/hutch/hutch/runtime/session"
 )
@@ -52,7 +53,7 @@ func (b *Box) startProcess(ctx context.Context, arguments startArguments) (Reply
 	j.Limits.Timeout = b.config.Job.Limits.Timeout // A process does not inherit its session's.
 	result, err := s.Run(ctx, j)
 	switch {
-	case reasonOf(err) == "too_many_processes":
+	case joberror.Reason(err) == "too_many_processes":
 		return Reply{}, fmt.Errorf("%s: end one with stop_process. %s", withoutRemedy(err), b.listRunning(ctx, s))
 	case err != nil:
 		return Reply{}, err

@@ -3,12 +3,13 @@ package toolbox
 import (
 	"strings"
 
+	"github.com/hutch/hutch/cmd/internal/joberror"
 	"github.com/hutch/hutch/runtime/job"
 )
 
 // reword replaces a remedy on the command line, which a model cannot follow, in the errors that any tool may meet.
 func reword(err error) error {
-	reason := reasonOf(err)
+	reason := joberror.Reason(err)
 	if problem, _, onMount := strings.Cut(err.Error(), ": find it in "); onMount && reason == "bad_field" {
 		return job.Invalid(reason, "%s: use run_command on it", problem)
 	}

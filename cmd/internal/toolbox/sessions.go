@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/hutch/hutch/cmd/internal/joberror"
 	"github.com/hutch/hutch/runtime/job"
 	"github.com/hutch/hutch/runtime/session"
 )
@@ -44,7 +45,7 @@ func (b *Box) createSession(ctx context.Context, arguments createArguments) (Rep
 			cap(b.opened), strings.Join(b.sessionIDs(), ", "))
 	}
 	s, result, err := session.Create(ctx, j, time.Duration(cmp.Or(b.config.TTL, job.Forever)), b.config.Options)
-	if b.config.TTL == 0 && reasonOf(err) == "policy" { // The policy may cap lifetimes, and then a session's default fits it.
+	if b.config.TTL == 0 && joberror.Reason(err) == "policy" { // The policy may cap lifetimes, and then a session's default fits it.
 		s, result, err = session.Create(ctx, j, 0, b.config.Options)
 	}
 	if s == nil {
@@ -85,7 +86,7 @@ func (b *Box) remove(ctx context.Context, id string) error {
 		return err
 	}
 	_ = b.keepPatch(ctx, s) // A process may have written since the last call. It reports its own failure.
-	if err := s.Remove(context.WithoutCancel(ctx)); err != nil && !hasEnded(err) {
+	if err := s.Remove(context.WithoutCancel(ctx)); err != nil && !joberror.IsGone(err) {
 		return err
 	}
 	b.mutex.Lock()
@@ -103,7 +104,7 @@ func (b *Box) remove(ctx context.Context, id string) error {
 func (b *Box) forgetEnded(ctx context.Context) {
 	for _, id := range b.sessionIDs() {
 		if s, err := b.session(id); err == nil {
-			if _, err := s.Info(); hasEnded(err) {
+			if _, err := s.Info(); joberror.IsGone(err) {
 				_ = b.remove(ctx, id) // If this fails, Close tries again and reports it.
 			}
 		}
@@ -114,15 +115,4 @@ func (b *Box) sessionIDs() []string {
 	b.mutex.Lock()
 	defer b.mutex.Unlock()
 	return slices.Sorted(maps.Keys(b.sessions))
-}
-
-func hasEnded(err error) bool {
-	return reasonOf(err) == "session_expired" || reasonOf(err) == "session_unknown"
-}
-
-func reasonOf(err error) string {
-	if known, ok := errors.AsType[*job.Error](err); ok {
-		return known.Reason
-	}
-	return ""
 }

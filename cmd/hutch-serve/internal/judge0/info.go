@@ -6,9 +6,9 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/hutch/hutch/cmd/hutch-serve/internal/grading"
 	"github.com/hutch/hutch/cmd/hutch-serve/internal/httpserver"
 	"github.com/hutch/hutch/cmd/hutch-serve/internal/jobs"
+	"github.com/hutch/hutch/cmd/internal/joberror"
 	"github.com/hutch/hutch/runtime/job"
 )
 
@@ -19,7 +19,7 @@ func (h *handler) listLanguages(w http.ResponseWriter, r *http.Request) {
 	list := []object{}
 	for _, l := range knownLanguages {
 		title, err := h.titleOf(r.Context(), &l)
-		if err != nil && grading.Refusal(err).Status == job.InvalidJob { // It is not installed.
+		if joberror.IsInvalid(err) { // It is not installed.
 			continue
 		} else if err != nil {
 			refuse(w, err)

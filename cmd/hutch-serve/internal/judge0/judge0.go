@@ -14,6 +14,7 @@ import (
 	"github.com/hutch/hutch/cmd/hutch-serve/internal/httpserver"
 	"github.com/hutch/hutch/cmd/hutch-serve/internal/jobs"
 	"github.com/hutch/hutch/cmd/hutch-serve/internal/toolchains"
+	"github.com/hutch/hutch/cmd/internal/joberror"
 	"github.com/hutch/hutch/runtime/job"
 )
 
@@ -69,7 +70,7 @@ func (h *handler) enqueue(ctx context.Context, from *reader, p params) (q queued
 	if q.submission, j, err = from.read(p); err == nil {
 		q.ticket, err = h.runner.Enqueue(ctx, j)
 	}
-	if refusal, is := errors.AsType[*job.Error](err); is && refusal.Status == job.InvalidJob {
+	if joberror.IsInvalid(err) {
 		err = grading.BadField("base", "%v", err) // That is Judge0's name for the submission as a whole.
 	}
 	return q, err

@@ -9,6 +9,7 @@ import (
 	"github.com/hutch/hutch/cmd/hutch-serve/internal/httpserver"
 	"github.com/hutch/hutch/cmd/hutch-serve/internal/jobs"
 	"github.com/hutch/hutch/cmd/hutch-serve/internal/toolchains"
+	"github.com/hutch/hutch/cmd/internal/joberror"
 	"github.com/hutch/hutch/runtime/job"
 )
 
@@ -79,7 +80,7 @@ func (h handler) read(r *http.Request) (e execution, err error) {
 	}
 	version, err := h.catalog.Version(r.Context(), language)
 	switch {
-	case err != nil && grading.Refusal(err).Status == job.InvalidJob: // Nor is it among the runtimes.
+	case joberror.IsInvalid(err): // Nor is it among the runtimes.
 		return e, unknownRuntime(asked.Language, asked.Version, err.Error())
 	case err != nil:
 		return e, err

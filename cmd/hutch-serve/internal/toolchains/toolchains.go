@@ -4,12 +4,12 @@ package toolchains
 import (
 	"cmp"
 	"context"
-	"errors"
 	"regexp"
 	"strings"
 	"sync"
 
 	"github.com/hutch/hutch/cmd/hutch-serve/internal/grants"
+	"github.com/hutch/hutch/cmd/internal/joberror"
 	"github.com/hutch/hutch/images/languages"
 	"github.com/hutch/hutch/runtime/job"
 	"github.com/hutch/hutch/runtime/sandbox"
@@ -75,7 +75,7 @@ func (c *Catalog) Installed(ctx context.Context, table *languages.Table) (map[st
 	versions := map[string]string{}
 	for _, language := range table.All() {
 		version, err := c.Version(ctx, language)
-		if refusal, is := errors.AsType[*job.Error](err); is && refusal.Status == job.InvalidJob {
+		if joberror.IsInvalid(err) {
 			continue
 		} else if err != nil {
 			return nil, err

@@ -10,6 +10,7 @@ import (
 
 	"github.com/hutch/hutch/cmd/hutch-serve/internal/e2b/fault"
 	"github.com/hutch/hutch/cmd/hutch-serve/internal/e2b/sandboxes"
+	"github.com/hutch/hutch/cmd/internal/joberror"
 )
 
 // A call is one request to a sandbox, by one of its accounts.
@@ -34,7 +35,7 @@ func newCallBy(ctx context.Context, user string) call {
 			return box.Workdir, nil
 		}
 		home, err := box.Session.Home(ctx, c.user)
-		if reason := fault.Reason(err); reason == "bad_field" || reason == "policy" {
+		if reason := joberror.Reason(err); reason == "bad_field" || reason == "policy" {
 			return "", fault.New(http.StatusUnauthorized, "%v", err)
 		}
 		return home, err

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/hutch/hutch/cmd/hutch-serve/internal/e2b/fault"
+	"github.com/hutch/hutch/cmd/internal/joberror"
 	"github.com/hutch/hutch/runtime/session"
 )
 
@@ -96,7 +97,7 @@ func listDir(c call, request *listRequest) (response listResponse, err error) {
 		return response, err
 	}
 	infos, err := c.box.Session.InspectDir(c, name, request.Depth)
-	if fault.Reason(err) == "file_missing" {
+	if joberror.Reason(err) == "file_missing" {
 		if info, err := c.box.Session.Inspect(c, name); err == nil && !isDir(info) {
 			return response, fault.Invalid("%.200q is not a directory: use getInfo for a file", name)
 		}
@@ -151,7 +152,7 @@ func remove(c call, request *pathRequest) (empty, error) {
 	if err == nil {
 		err = c.box.Session.RemoveAll(c, name)
 	}
-	if fault.Reason(err) == "file_missing" {
+	if joberror.Reason(err) == "file_missing" {
 		err = nil
 	}
 	return empty{}, err

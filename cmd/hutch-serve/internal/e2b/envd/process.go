@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/hutch/hutch/cmd/hutch-serve/internal/e2b/fault"
+	"github.com/hutch/hutch/cmd/internal/joberror"
 	"github.com/hutch/hutch/runtime/job"
 	"github.com/hutch/hutch/runtime/session"
 )
@@ -114,7 +115,7 @@ func jobOf(c call, request *startRequest) (j job.Job, err error) {
 		return j, err
 	}
 	// hutch would make a missing folder.
-	if info, err := c.box.Session.Inspect(c, j.Workdir); fault.Reason(err) == "file_missing" || err == nil && !isDir(info) {
+	if info, err := c.box.Session.Inspect(c, j.Workdir); joberror.Reason(err) == "file_missing" || err == nil && !isDir(info) {
 		return j, fault.Invalid("cwd %.200q does not exist, or is no folder: make it first", j.Workdir)
 	}
 	return j, nil
@@ -167,7 +168,7 @@ func (r *relay) end(result job.Result, err error) error {
 	switch {
 	case err != nil:
 		return err
-	case fault.IsGone(result.Reason):
+	case joberror.MeansGone(result.Reason):
 		return job.Invalid(result.Reason, "%s", result.Message)
 	case result.Status == job.Timeout:
 		return fault.New(http.StatusGatewayTimeout, "%s", result.Message)

@@ -12,6 +12,7 @@ import (
 
 	"github.com/hutch/hutch/cmd/hutch-serve/internal/e2b/fault"
 	"github.com/hutch/hutch/cmd/hutch-serve/internal/httpserver"
+	"github.com/hutch/hutch/cmd/internal/joberror"
 	"github.com/hutch/hutch/runtime/session"
 )
 
@@ -109,7 +110,7 @@ func (u *uploader) write(name string, content io.Reader) error {
 	}
 	attributes := session.Attributes{Prefix: metadataPrefix, Values: u.metadata}
 	err = u.box.Session.Upload(u, name, content, session.UploadOptions{User: u.user, Attributes: attributes})
-	if fault.Reason(err) == "stdin" {
+	if joberror.Reason(err) == "stdin" {
 		return fault.Invalid("the content of %.200q did not arrive whole, and the file has only its start: send it again", name)
 	}
 	u.written = append(u.written, written{path.Base(name), name, "file", u.metadata})

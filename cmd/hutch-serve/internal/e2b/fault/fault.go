@@ -8,6 +8,7 @@ import (
 	"net/http"
 
 	"github.com/hutch/hutch/cmd/hutch-serve/internal/httpserver"
+	"github.com/hutch/hutch/cmd/internal/joberror"
 	"github.com/hutch/hutch/runtime/job"
 )
 
@@ -33,17 +34,6 @@ func New(status int, format string, args ...any) error {
 // Invalid is for a request that is wrong, or that hutch cannot honour.
 func Invalid(format string, args ...any) error { return New(http.StatusBadRequest, format, args...) }
 
-// Reason returns that of a [job.Error], or "".
-func Reason(err error) string {
-	if failed, is := errors.AsType[*job.Error](err); is {
-		return failed.Reason
-	}
-	return ""
-}
-
-// IsGone reports whether a reason says that the sandbox was killed, has expired, or never was.
-func IsGone(reason string) bool { return reason == "session_unknown" || reason == "session_expired" }
-
 var statuses = map[string]int{
 	"file_missing": http.StatusNotFound, "process_unknown": http.StatusNotFound, "watcher_unknown": http.StatusNotFound,
 	"context_unknown": http.StatusNotFound, "image_missing": http.StatusNotFound,
@@ -61,7 +51,7 @@ func Of(err error) *Error {
 		return &Error{http.StatusRequestEntityTooLarge, fmt.Sprintf("the request is larger than %v: send less at a time", job.Size(large.Limit))}
 	}
 	switch result := job.ErrorResult(job.Job{}, err); {
-	case IsGone(result.Reason):
+	case joberror.MeansGone(result.Reason):
 		return &Error{http.StatusNotFound, NotFound}
 	case statuses[result.Reason] != 0:
 		return &Error{statuses[result.Reason], err.Error()}
@@ -77,8 +67,8 @@ func Of(err error) *Error {
 
 // Inside describes an error of a request to a sandbox. There a 404 would mean a file or a process.
 func Inside(err error) *Error {
-	switch reason := Reason(err); {
-	case IsGone(reason):
+	switch reason := joberror.Reason(err); {
+	case joberror.MeansGone(reason):
 		return &Error{http.StatusBadGateway, NotFound + ": the sandbox was killed or reached its end of life"}
 	case reason == "session_paused":
 		return &Error{http.StatusBadGateway, NotFound + " among those that run: it is paused, so connect to it first"}

@@ -11,6 +11,7 @@ import (
 	"github.com/hutch/hutch/cmd/hutch-serve/internal/e2b/fault"
 	"github.com/hutch/hutch/cmd/hutch-serve/internal/e2b/sandboxes"
 	"github.com/hutch/hutch/cmd/hutch-serve/internal/httpserver"
+	"github.com/hutch/hutch/cmd/internal/joberror"
 	"github.com/hutch/hutch/images/languages"
 	"github.com/hutch/hutch/runtime/job"
 )
@@ -102,7 +103,7 @@ func remove(w http.ResponseWriter, r *http.Request, box *sandboxes.Sandbox) erro
 
 func end(w http.ResponseWriter, r *http.Request, box *sandboxes.Sandbox, how func(context.Context, string) error) error {
 	id := r.PathValue("id")
-	if err := how(r.Context(), id); err != nil && (fault.Reason(err) != "context_unknown" || !slices.Contains(listedDefaults, id)) {
+	if err := how(r.Context(), id); err != nil && (joberror.Reason(err) != "context_unknown" || !slices.Contains(listedDefaults, id)) {
 		return err
 	}
 	box.Cells().Forget(id)
@@ -132,7 +133,7 @@ func (s service) find(ctx context.Context, box *sandboxes.Sandbox, id, language 
 		return found, fault.New(http.StatusNotFound, "Context %.80s not found", id)
 	}
 	found = job.CellContext{Name: id, Language: id}
-	if _, err = box.Session.CreateContext(ctx, found); fault.Reason(err) == "context_exists" {
+	if _, err = box.Session.CreateContext(ctx, found); joberror.Reason(err) == "context_exists" {
 		err = nil // Another request was quicker.
 	}
 	return found, err

@@ -9,6 +9,7 @@ import (
 	"github.com/hutch/hutch/cmd/hutch-serve/internal/e2b/fault"
 	"github.com/hutch/hutch/cmd/hutch-serve/internal/e2b/sandboxes"
 	"github.com/hutch/hutch/cmd/hutch-serve/internal/httpserver"
+	"github.com/hutch/hutch/cmd/internal/joberror"
 	"github.com/hutch/hutch/runtime/job"
 	"github.com/hutch/hutch/runtime/session"
 )
@@ -48,7 +49,7 @@ func (s service) execute(w http.ResponseWriter, r *http.Request, box *sandboxes.
 	}
 	result, err := run(ctx, in.Name, j, session.Streams{Stdout: out.stream("stdout"), Stderr: out.stream("stderr"), Display: out.display})
 	httpserver.Note(ctx, "result", string(result.Status))
-	if fault.IsGone(result.Reason) {
+	if joberror.MeansGone(result.Reason) {
 		abort(ctx, box)
 	} else if result.Reason == "context_unknown" {
 		box.Cells().Forget(in.Name)

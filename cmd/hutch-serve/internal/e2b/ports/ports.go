@@ -20,6 +20,7 @@ import (
 	"github.com/hutch/hutch/cmd/hutch-serve/internal/e2b/quota"
 	"github.com/hutch/hutch/cmd/hutch-serve/internal/e2b/sandboxes"
 	"github.com/hutch/hutch/cmd/hutch-serve/internal/httpserver"
+	"github.com/hutch/hutch/cmd/internal/joberror"
 )
 
 // The headers in which the SDKs name a sandbox and a port, and send its tokens.
@@ -129,8 +130,8 @@ func explain(err error) *fault.Error {
 	if known, is := errors.AsType[*fault.Error](err); is && known.Status < http.StatusInternalServerError {
 		return known
 	}
-	switch reason := fault.Reason(err); {
-	case fault.IsGone(reason):
+	switch reason := joberror.Reason(err); {
+	case joberror.MeansGone(reason):
 		return &fault.Error{Status: http.StatusBadGateway, Message: fault.NotFound}
 	case reason == "session_paused":
 		return fault.Inside(err)

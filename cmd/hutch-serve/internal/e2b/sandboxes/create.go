@@ -11,6 +11,7 @@ import (
 
 	"github.com/hutch/hutch/cmd/hutch-serve/internal/e2b/fault"
 	"github.com/hutch/hutch/cmd/hutch-serve/internal/grants"
+	"github.com/hutch/hutch/cmd/internal/joberror"
 	"github.com/hutch/hutch/runtime/job"
 	"github.com/hutch/hutch/runtime/sandbox"
 	"github.com/hutch/hutch/runtime/session"
@@ -51,7 +52,7 @@ func (s Settings) sameAs(other Settings) bool {
 func (r *Registry) create(ctx context.Context, settings Settings, env map[string]string) (Description, error) {
 	j, err := r.jobOf(settings, env)
 	if err != nil {
-		sandbox.Refuse(j, r.config.Grants.Options, job.Invalid(cmp.Or(fault.Reason(err), "bad_field"), "%v", err))
+		sandbox.Refuse(j, r.config.Grants.Options, job.Invalid(cmp.Or(joberror.Reason(err), "bad_field"), "%v", err))
 		return Description{}, err
 	}
 	ttl, labels, err := r.begin(settings)
@@ -64,7 +65,7 @@ func (r *Registry) create(ctx context.Context, settings Settings, env map[string
 	}
 	defer release()
 	s, result, err := session.CreateLabelled(ctx, j, ttl, labels, r.config.Grants.Options)
-	if fault.Reason(err) == "image_missing" {
+	if joberror.Reason(err) == "image_missing" {
 		return Description{}, job.Invalid("image_missing", "template %.200q was not found, since %v", settings.Template, err)
 	} else if s == nil {
 		return Description{}, cmp.Or(err, ctx.Err(), errors.New(result.Message))

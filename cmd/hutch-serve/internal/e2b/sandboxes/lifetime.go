@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/hutch/hutch/cmd/hutch-serve/internal/e2b/fault"
+	"github.com/hutch/hutch/cmd/internal/joberror"
 	"github.com/hutch/hutch/runtime/job"
 )
 
@@ -54,7 +55,7 @@ func (r *Registry) change(ctx context.Context, box *Sandbox, do func(context.Con
 
 func (l life) give(ctx context.Context, box *Sandbox) error {
 	// A life so short that it is over already is no failure.
-	if _, err := box.Session.SetTTL(ctx, l.ttl); fault.Reason(err) == "session_expired" {
+	if _, err := box.Session.SetTTL(ctx, l.ttl); joberror.Reason(err) == "session_expired" {
 		return nil
 	} else if err != nil || l.end == box.Labels[endLabel] {
 		return err
@@ -135,7 +136,7 @@ func (r *Registry) pause(ctx context.Context, box *Sandbox, dropMemory bool) err
 // endProcesses starts a paused sandbox again on its files.
 func endProcesses(ctx context.Context, box *Sandbox) error {
 	name, err := box.Session.Checkpoint(ctx, "")
-	if fault.Reason(err) == "session_paused" {
+	if joberror.Reason(err) == "session_paused" {
 		return fault.Invalid("memory: the sandbox is paused with its memory, which cannot be dropped in the middle of a cell: let the cell end first")
 	} else if err != nil {
 		return err
@@ -172,7 +173,7 @@ func (r *Registry) pauseIfDue(id string) {
 			return r.pause(ctx, box, box.DropMemory)
 		})
 	}
-	if err != nil && !fault.IsGone(fault.Reason(err)) {
+	if err != nil && !joberror.IsGone(err) {
 		r.config.Log.Error("cannot pause a sandbox at its timeout", "sandbox", id, "error", err)
 		r.pauseIn(id, pauseRetry)
 	}
