@@ -12,8 +12,8 @@ func sizeBehind(v reflect.Value) (size int) {
 	case reflect.Pointer, reflect.Interface:
 		size = sizeBehind(v.Elem())
 	case reflect.Struct:
-		for i := range v.NumField() {
-			size += sizeBehind(v.Field(i))
+		for _, field := range v.Fields() {
+			size += sizeBehind(field)
 		}
 	case reflect.Slice:
 		item := v.Type().Elem()
