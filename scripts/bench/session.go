@@ -17,6 +17,7 @@ func init() {
 	register(
 		benchmark{name: "cell-cli", rounds: 100, prepare: cellThroughCLI},
 		benchmark{name: "cell-api", rounds: 100, prepare: cellThroughAPI},
+		benchmark{name: "session-exec", rounds: 100, prepare: commandInSession},
 		benchmark{name: "session-unchanged-files", rounds: 10, prepare: unchangedFiles},
 		benchmark{name: "session-idle", rounds: 1, prepare: idleSession},
 	)
@@ -80,6 +81,14 @@ func cellThroughAPI(l *lab) ([]side, error) {
 	return l.besideStartingPython(side{name: "Session.Run", run: func() (sample, error) { return timed(cell) }}, 0.25)
 }
 
+func commandInSession(l *lab) ([]side, error) {
+	id, err := l.session()
+	return []side{
+		{name: "hutch exec --session", run: func() (sample, error) { return measure(l.hutch("exec", "--session", id, "--", "true")) }},
+		{name: "the same, cold", atMost: 0.3, run: func() (sample, error) { return measure(l.hutch("exec", "--image", "python", "--", "true")) }},
+	}, err
+}
+
 func unchangedFiles(l *lab) ([]side, error) {
 	const makeFiles = `touch stamp; for d in $(seq 100); do mkdir $d; (cd $d; seq 1000 | split -a 3 -l 1); done; touch stamp`
 	id, err := l.session("--setup", makeFiles, "--memory", "2g")
@@ -89,7 +98,7 @@ func unchangedFiles(l *lab) ([]side, error) {
 	_, err = measure(l.host("sh", "-ec", makeFiles))
 	return []side{
 		{name: "a step, 100,000 files", run: func() (sample, error) { return l.cellThroughCLI(id) }},
-		{name: "find -newer", atMost: 1.5, run: func() (sample, error) { return measure(l.host("find", ".", "-newer", "stamp")) }},
+		{name: "find -newer", atMost: 0.7, run: func() (sample, error) { return measure(l.host("find", ".", "-newer", "stamp")) }},
 	}, err
 }
 
@@ -117,7 +126,7 @@ func idleSession(l *lab) ([]side, error) {
 		}
 		return sample{wall: watch, cpu: after.cpu - before.cpu, memory: after.memory}, nil
 	}
-	return []side{{name: "supervisor and guest", maxMemory: 25e6, run: idle}}, nil
+	return []side{{name: "supervisor and guest", maxMemory: 12e6, run: idle}}, nil
 }
 
 // usageWithChildren returns the CPU time so far and the proportional set size.
