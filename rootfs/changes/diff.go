@@ -94,7 +94,7 @@ func (d *differ) compareFolder(f *folder) (err error) {
 func (d *differ) skipEqualFiles(f *folder) {
 	for f.sameImage {
 		before, after := d.before.peek(f.depth), d.after.peek(f.depth)
-		if before == nil || !bytes.Equal(before, after) || !before.entry().digested {
+		if before == nil || !bytes.Equal(before, after) || !before.isSettled() && !before.entry().digested {
 			return
 		}
 		f.before.filled, f.after.filled = true, true

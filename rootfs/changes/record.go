@@ -5,6 +5,9 @@ import (
 	"encoding/binary"
 	"errors"
 	"io"
+	"iter"
+
+	"golang.org/x/sys/unix"
 )
 
 // A snapshot is a stream of records in the order of a depth-first walk by name, so that writing and comparing
@@ -41,6 +44,11 @@ type entry struct {
 	redirect string
 }
 
+// stillHolds reports whether e is a file that is sure to have the same content as when it was read.
+func (e *entry) stillHolds(now *unix.Stat_t) bool {
+	return e.flags&settled != 0 && e.Mode == now.Mode && e.Size == now.Size && e.inode == now.Ino && e.ctime == now.Ctim.Nano()
+}
+
 func (e *entry) appendRecord(to []byte, depth int, name string) record {
 	start := len(to)
 	to = binary.LittleEndian.AppendUint32(append(to, 0, 0), uint32(depth))
@@ -61,11 +69,14 @@ func (e *entry) appendRecord(to []byte, depth int, name string) record {
 
 type record []byte
 
-func (r record) depth() int   { return int(binary.LittleEndian.Uint32(r[2:])) }
-func (r record) name() []byte { return r[headerSize : headerSize+int(r[9])] }
+func (r record) depth() int      { return int(binary.LittleEndian.Uint32(r[2:])) }
+func (r record) name() []byte    { return r[headerSize : headerSize+int(r[9])] }
+func (r record) mode() uint32    { return uint32(binary.LittleEndian.Uint16(r[6:])) }
+func (r record) isDir() bool     { return r.mode()&unix.S_IFMT == unix.S_IFDIR }
+func (r record) isSettled() bool { return flags(r[8])&settled != 0 }
 
 func (r record) entry() entry {
-	e := entry{Version: Version{Mode: uint32(binary.LittleEndian.Uint16(r[6:]))}, flags: flags(r[8])}
+	e := entry{Version: Version{Mode: r.mode()}, flags: flags(r[8])}
 	rest := r[headerSize+len(r.name()):]
 	if e.IsDir() {
 		e.redirect = string(rest)
@@ -131,15 +142,36 @@ func (c *cursor) peek(depth int) record {
 	return c.current
 }
 
-// take moves past the entry called name, and those before it, in the folder whose entries are at depth.
-func (c *cursor) take(depth int, name string) (found entry, ok bool) {
-	for r := c.peek(depth); r != nil && string(r.name()) <= name; r = c.peek(depth) {
-		if string(r.name()) == name {
-			found = r.entry()
-			c.advance()
-			return found, true
+// seek moves past the entries before name, in the folder whose entries are at depth, and reports whether name is next.
+func (c *cursor) seek(depth int, name string) bool {
+	for r := c.peek(depth); r != nil; r = c.peek(depth) {
+		if string(r.name()) >= name {
+			return string(r.name()) == name
 		}
 		c.advance()
 	}
-	return entry{}, false
+	return false
+}
+
+// take is seek, and moves past the entry too.
+func (c *cursor) take(depth int, name string) (found entry, ok bool) {
+	if ok = c.seek(depth, name); ok {
+		found = c.current.entry()
+		c.advance()
+	}
+	return found, ok
+}
+
+// names yields the names that are left in the folder whose entries are at depth. The caller may take each.
+func (c *cursor) names(depth int) iter.Seq[string] {
+	return func(yield func(string) bool) {
+		for r := c.peek(depth); r != nil; r = c.peek(depth) {
+			at := c.offset
+			if !yield(string(r.name())) {
+				return
+			} else if c.offset == at {
+				c.advance()
+			}
+		}
+	}
 }

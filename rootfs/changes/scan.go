@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"iter"
+	"slices"
 
 	"golang.org/x/sys/unix"
 
@@ -32,7 +34,8 @@ func (o *Overlay) Scan(ctx context.Context, previous *Snapshot, options ScanOpti
 	}
 	s := scanner{
 		ScanOptions: options, ctx: ctx, dir: root, maxPath: o.MaxPathBytes, nameBudget: o.MaxNameBytes,
-		known: previous.cursor(), out: recorder{spillDir: o.SpillDir, previous: previous, repeated: previous.cursor()},
+		known: previous.cursor(), confirmed: o.confirm(ctx, previous, options.Scope),
+		out: recorder{spillDir: o.SpillDir, previous: previous, repeated: previous.cursor()},
 	}
 	defer func() { _ = unix.Close(s.dir) }()
 	if !options.Final {
@@ -42,6 +45,9 @@ func (o *Overlay) Scan(ctx context.Context, previous *Snapshot, options ScanOpti
 	if err != nil {
 		_ = s.out.next.Close()
 		return nil, fmt.Errorf("look for changes in %.200q: %w", "/"+string(s.path[min(1, len(s.path)):]), err)
+	}
+	if !options.Final {
+		snapshot.listings = s.listings
 	}
 	return snapshot, nil
 }
@@ -57,8 +63,10 @@ type scanner struct {
 	dir  int
 	path []byte
 
-	known *cursor
-	out   recorder
+	known     *cursor
+	confirmed confirmed
+	out       recorder
+	listings  []listing
 	// linked has the large files with several names, by inode, so that each is read once.
 	linked  map[uint64]entry
 	scratch []byte
@@ -72,7 +80,7 @@ func (s *scanner) scanRoot() (*Snapshot, error) {
 	}
 	s.nameBudget -= cost
 	if err == nil {
-		err = s.scanNames(names, 0, s.Scope.holdsRoot())
+		err = s.scanNames(slices.Values(names), 0, s.Scope.holdsRoot())
 	}
 	if err = errors.Join(err, s.known.err); err != nil {
 		return nil, err
@@ -80,11 +88,11 @@ func (s *scanner) scanRoot() (*Snapshot, error) {
 	return s.out.finish()
 }
 
-func (s *scanner) scanNames(names []string, depth int, inside bool) error {
+func (s *scanner) scanNames(names iter.Seq[string], depth int, inside bool) error {
 	parent := len(s.path)
-	for i, name := range names {
-		if i%1024 == 0 && s.ctx.Err() != nil {
-			return s.ctx.Err()
+	for name := range names {
+		if err := s.ctx.Err(); err != nil {
+			return err
 		}
 		s.path = append(append(s.path[:parent], '/'), name...)
 		var err error
@@ -103,6 +111,10 @@ func (s *scanner) scanNames(names []string, depth int, inside bool) error {
 }
 
 func (s *scanner) scanName(name string, depth int, inside bool) (err error) {
+	if s.known.seek(depth, name) && s.confirmed.holds(s.known) {
+		defer s.known.advance()
+		return s.out.add(s.known.current)
+	}
 	var stat unix.Stat_t
 	if err := unix.Fstatat(s.dir, name, &stat, unix.AT_SYMLINK_NOFOLLOW); err != nil {
 		return err
@@ -114,7 +126,7 @@ func (s *scanner) scanName(name string, depth int, inside bool) (err error) {
 	}
 	switch {
 	case now.IsDir():
-		return s.scanDir(&now, depth, name, inside)
+		return s.scanDir(&now, &before, &stat, depth, name, inside)
 	case now.IsFile():
 		err = s.identify(&now, &before, name, &stat)
 	case upperdir.IsWhiteout(&stat):
@@ -126,7 +138,7 @@ func (s *scanner) scanName(name string, depth int, inside bool) (err error) {
 	return s.add(&now, depth, name)
 }
 
-func (s *scanner) scanDir(dir *entry, depth int, name string, inside bool) error {
+func (s *scanner) scanDir(dir, before *entry, stat *unix.Stat_t, depth int, name string, inside bool) error {
 	if len(s.path) > s.maxPath {
 		return s.addUnexamined(dir, depth, name)
 	}
@@ -138,15 +150,16 @@ func (s *scanner) scanDir(dir *entry, depth int, name string, inside bool) error
 		} else if dir.redirect, err = upperdir.RedirectOf(s.dir); err != nil {
 			return err
 		}
-		names, cost, err := dirfd.Names(s.dir, s.nameBudget)
+		names, listed, err := s.list(stat, depth+1, before.IsDir())
 		if errors.Is(err, dirfd.ErrTooManyNames) {
 			return s.addUnexamined(dir, depth, name)
 		}
 		if err = errors.Join(err, s.add(dir, depth, name)); err != nil {
 			return err
 		}
-		s.nameBudget -= cost
-		defer func() { s.nameBudget += cost }()
+		s.keep(listed)
+		s.nameBudget -= listed.cost
+		defer func() { s.nameBudget += listed.cost }()
 		return s.scanNames(names, depth+1, inside)
 	})
 }
@@ -189,12 +202,11 @@ func reopenParent(dir int, left *unix.Stat_t) (int, error) {
 // identify gives a regular file its digest, from the previous snapshot if that is sure to hold.
 func (s *scanner) identify(now, before *entry, name string, stat *unix.Stat_t) error {
 	now.inode, now.ctime = stat.Ino, stat.Ctim.Nano()
-	alike := before.Mode == now.Mode && before.Size == now.Size
-	if alike && before.flags&settled != 0 && before.inode == now.inode && before.ctime == now.ctime {
+	if before.stillHolds(stat) {
 		*now = *before
 		return nil
 	}
-	if s.Final && !alike {
+	if s.Final && (before.Mode != now.Mode || before.Size != now.Size) {
 		return nil
 	}
 	if stat.Nlink == 1 || stat.Blocks*512 <= dirfd.BlockSize {

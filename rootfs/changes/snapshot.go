@@ -32,6 +32,8 @@ type Snapshot struct {
 	file  *os.File
 	start int64
 	size  int64
+	// listings are in the order of the records. They are not saved.
+	listings []listing
 }
 
 func (s *Snapshot) records() *io.SectionReader {
@@ -119,6 +121,14 @@ func (r *recorder) add(next record) error {
 	}
 	_, err := r.Write(next)
 	return err
+}
+
+// size is that of the records so far.
+func (r *recorder) size() int64 {
+	if r.repeated != nil {
+		return r.repeated.offset
+	}
+	return r.next.size
 }
 
 // diverge makes up for the records that were not written.

@@ -18,7 +18,8 @@ func init() {
 		benchmark{name: "cell-cli", rounds: 100, prepare: cellThroughCLI},
 		benchmark{name: "cell-api", rounds: 100, prepare: cellThroughAPI},
 		benchmark{name: "session-exec", rounds: 100, prepare: commandInSession},
-		benchmark{name: "session-unchanged-files", rounds: 10, prepare: unchangedFiles},
+		benchmark{name: "session-unchanged-files", rounds: 11, prepare: besideUnchangedFiles("pass")},
+		benchmark{name: "session-one-change", rounds: 11, prepare: besideUnchangedFiles(`print(1, file=open("50/log", "a"))`)},
 		benchmark{name: "session-idle", rounds: 1, prepare: idleSession},
 	)
 }
@@ -49,8 +50,8 @@ func (l *lab) connectedSession(flags ...string) (*session.Session, error) {
 	return s, err
 }
 
-func (l *lab) cellThroughCLI(id string) (sample, error) {
-	return measure(l.hutch("run", "--session", id, "--lang", "python", "-c", "pass"))
+func (l *lab) cellThroughCLI(id, code string) (sample, error) {
+	return measure(l.hutch("run", "--session", id, "--lang", "python", "-c", code))
 }
 
 func (l *lab) besideStartingPython(own side, atMost float64) ([]side, error) {
@@ -63,7 +64,7 @@ func cellThroughCLI(l *lab) ([]side, error) {
 	if err != nil {
 		return nil, err
 	}
-	return l.besideStartingPython(side{name: "hutch run --session", run: func() (sample, error) { return l.cellThroughCLI(id) }}, 1)
+	return l.besideStartingPython(side{name: "hutch run --session", run: func() (sample, error) { return l.cellThroughCLI(id, "pass") }}, 1)
 }
 
 func cellThroughAPI(l *lab) ([]side, error) {
@@ -89,17 +90,20 @@ func commandInSession(l *lab) ([]side, error) {
 	}, err
 }
 
-func unchangedFiles(l *lab) ([]side, error) {
+// besideUnchangedFiles runs a cell in a working directory with 100,000 files that it leaves alone.
+func besideUnchangedFiles(code string) func(*lab) ([]side, error) {
 	const makeFiles = `touch stamp; for d in $(seq 100); do mkdir $d; (cd $d; seq 1000 | split -a 3 -l 1); done; touch stamp`
-	id, err := l.session("--setup", makeFiles, "--memory", "2g")
-	if err != nil {
-		return nil, err
+	return func(l *lab) ([]side, error) {
+		id, err := l.session("--setup", makeFiles, "--memory", "2g")
+		if err != nil {
+			return nil, err
+		}
+		_, err = measure(l.host("sh", "-ec", makeFiles))
+		return []side{
+			{name: "a step, 100,000 files", run: func() (sample, error) { return l.cellThroughCLI(id, code) }},
+			{name: "find -newer", atMost: 0.7, run: func() (sample, error) { return measure(l.host("find", ".", "-newer", "stamp")) }},
+		}, err
 	}
-	_, err = measure(l.host("sh", "-ec", makeFiles))
-	return []side{
-		{name: "a step, 100,000 files", run: func() (sample, error) { return l.cellThroughCLI(id) }},
-		{name: "find -newer", atMost: 0.7, run: func() (sample, error) { return measure(l.host("find", ".", "-newer", "stamp")) }},
-	}, err
 }
 
 // idleSession watches the supervisor and the guest, which are all that a session has beside its interpreter.
@@ -114,7 +118,7 @@ func idleSession(l *lab) ([]side, error) {
 	}
 	idle := func() (sample, error) {
 		const settle, watch = 2 * time.Second, 10 * time.Second
-		if _, err := l.cellThroughCLI(s.ID()); err != nil {
+		if _, err := l.cellThroughCLI(s.ID(), "pass"); err != nil {
 			return sample{}, err
 		}
 		time.Sleep(settle)
