@@ -11,6 +11,11 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/hutch/hutch/internal/upperdir"
 )
 
 // The integration tests compare with a real overlay. These cover what is hard to reach there, on a plain folder.
@@ -148,4 +153,69 @@ func TestRebaseHidesExactlyOneStretch(t *testing.T) {
 		maps.Copy(changed, writeSome())
 		f.wantChanges(rebased, slices.Sorted(maps.Keys(changed))...)
 	}
+}
+
+// A scan that trusts an earlier one, in parallel and folder by folder, must record what one from nothing does.
+func TestAScanFindsWhatOneFromNothingDoes(t *testing.T) {
+	f, random := newFixture(t), rand.New(rand.NewPCG(3, 4))
+	if upperdir.SettledBefore(int(f.Upper.Fd())) == 0 {
+		t.Skip("no scan trusts an earlier one on the file system of TMPDIR")
+	}
+	folder := func() string {
+		return filepath.Join(f.Upper.Name(), strings.Repeat(fmt.Sprintf("/d%d", random.IntN(4)), 1+random.IntN(3)))
+	}
+	file := func() string { return fmt.Sprintf("%s/%040d", folder(), random.IntN(80)) }
+	for range 1500 {
+		f.write(strings.TrimPrefix(file(), f.Upper.Name()), "0000")
+	}
+	edits := []func() error{
+		func() error { return os.WriteFile(file(), fmt.Appendf(nil, "%04d", random.IntN(1e4)), 0o644) },
+		func() error { return os.Remove(file()) },
+		func() error { return os.Rename(file(), file()) },
+		func() error { return os.Link(file(), file()) },
+		func() error { return os.Symlink("nowhere/near", file()) },
+		func() error { return os.Chmod(file(), 0o600) },
+		func() error { return unix.Renameat2(0, file(), 0, file(), unix.RENAME_EXCHANGE) },
+		func() error { return unix.Renameat2(0, folder(), 0, folder(), unix.RENAME_EXCHANGE) },
+	}
+	entries := func(s *Snapshot) (all []string) {
+		for c := s.cursor(); c.current != nil; c.advance() {
+			e := c.current.entry()
+			all = append(all, fmt.Sprint(c.current.depth(), string(c.current.name()), e.Version))
+		}
+		return all
+	}
+	previous, trusted := &Snapshot{}, false
+	for round := range 60 {
+		for range random.IntN(4) {
+			_ = edits[random.IntN(len(edits))]() // Some name what is not there.
+		}
+		time.Sleep(time.Duration(random.IntN(2)) * 11 * time.Millisecond) // A tick of the clock lets them settle.
+		trusted = trusted || len(previous.listings) > 0 && slices.Contains(f.confirm(t.Context(), previous, nil), true)
+		options := ScanOptions{Scope: &Scope{Roots: []string{"/"}, Exclude: []string{fmt.Sprint("d", round/8), fmt.Sprint("*", round/5)}}}
+		fresh, err := f.Scan(t.Context(), &Snapshot{}, options)
+		check(t, err)
+		previous, err = f.Scan(t.Context(), previous, options)
+		check(t, err)
+		if !slices.Equal(entries(previous), entries(fresh)) {
+			t.Fatalf("round %d: the scans differ", round)
+		}
+	}
+	if !trusted {
+		t.Error("no scan trusted an earlier one")
+	}
+}
+
+// The second name comes in the tick of the first as a rule, and the folder's ctime may then stay as it was.
+func TestAFolderThatJustChangedIsListedAgain(t *testing.T) {
+	f := newFixture(t)
+	f.write("folder/first", "")
+	var stat unix.Stat_t
+	check(t, unix.Stat(filepath.Join(f.Upper.Name(), "folder"), &stat))
+	snapshot := f.scan(&Snapshot{})
+	if settled := upperdir.SettledBefore(int(f.Upper.Fd())); stat.Ctim.Nano() >= settled && len(snapshot.listings) > 0 {
+		t.Error("a listing is trusted within the tick of its ctime")
+	}
+	f.write("folder/second", "")
+	f.wantChanges(snapshot, "/folder/second")
 }
