@@ -6,7 +6,6 @@ import (
 	"net"
 	"os"
 	"os/signal"
-	"runtime/debug"
 	"sync"
 	"sync/atomic"
 	"syscall"
@@ -17,13 +16,11 @@ import (
 	"github.com/hutch/hutch/runtime/internal/secret"
 	"github.com/hutch/hutch/runtime/job"
 	"github.com/hutch/hutch/runtime/session/internal/background"
+	"github.com/hutch/hutch/runtime/session/internal/footprint"
 	"github.com/hutch/hutch/runtime/session/internal/store"
 	"github.com/hutch/hutch/runtime/session/internal/watch"
 	"github.com/hutch/hutch/runtime/session/internal/wire"
 )
-
-// idleAfter is how long after a request its memory goes back to the host.
-const idleAfter = time.Second
 
 // Why a supervisor ends. Only errStopped leaves the session on disk.
 var (
@@ -35,7 +32,7 @@ var (
 type supervisor struct {
 	folder store.Folder
 	output *outputLog
-	idle   *time.Timer
+	memory footprint.Shrinker
 
 	// life ends with the cause for ending. over is closed once all is cleared up, and endErr is then set.
 	life   *lifetime
@@ -65,7 +62,7 @@ func newSupervisor(folder store.Folder) *supervisor {
 	s.life.Context, s.life.end = context.WithCancelCause(context.Background())
 	lost := job.ErrorResult(job.Job{SessionID: folder.ID}, wire.Lost("its supervisor died"))
 	s.processes = background.Open(folder.Path("processes"), lost)
-	s.idle = time.AfterFunc(idleAfter, debug.FreeOSMemory)
+	s.memory = footprint.Start()
 	return s
 }
 
@@ -126,7 +123,7 @@ func (s *supervisor) accept(listener net.Listener, clients *sync.WaitGroup) {
 		}
 		clients.Go(func() {
 			s.attend(conn.(*net.UnixConn))
-			s.idle.Reset(idleAfter)
+			s.memory.WorkDone()
 		})
 	}
 }
