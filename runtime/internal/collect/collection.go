@@ -60,8 +60,8 @@ func (t *Tracker) collect(ctx context.Context, r *Request, v view, listFrom *cha
 }
 
 func (c *collection) run(ctx context.Context) error {
-	// A session's Result also vouches for the files that it does not list.
-	if c.listFrom != c.after || c.tracker.config.Persistent {
+	// A session's files are synced before their scan.
+	if c.listFrom != c.after && !c.tracker.config.Persistent {
 		if err := c.tracker.config.Sync(); err != nil {
 			return err
 		}

@@ -113,6 +113,9 @@ func (t *Tracker) SinceSetup(ctx context.Context, r Request) (Changes, error) {
 		}
 		from = *t.setup
 	}
+	if err := t.syncSession(); err != nil {
+		return Changes{}, err
+	}
 	now, err := t.own(t.overlay.Scan(ctx, from.snapshot, changes.ScanOptions{Scope: v.scanned, Final: true}))
 	if err != nil {
 		return Changes{}, err

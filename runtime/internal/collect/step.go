@@ -9,6 +9,7 @@ import (
 
 	"github.com/hutch/hutch/internal/dirfd"
 	"github.com/hutch/hutch/rootfs/changes"
+	"github.com/hutch/hutch/rootfs/overlay"
 	"github.com/hutch/hutch/runtime/job"
 )
 
@@ -20,6 +21,8 @@ type stepState struct {
 	scope *changes.Scope
 	// pending means that processes may have written since base.
 	pending bool
+	// collected is from just before the last Collect's scan.
+	collected overlay.Reading
 	// beforeExempt is set between BeginExempt and EndExempt, if anything is pending.
 	beforeExempt *changes.Snapshot
 
@@ -30,7 +33,7 @@ type stepState struct {
 	limits    job.Collect
 }
 
-// ContinueStep is a MarkStep that walks nothing, so it alone may be called while things run. If that will not do, it
+// ContinueStep is a MarkStep that walks nothing, so it may be called while things run. If that will not do, it
 // returns false.
 func (t *Tracker) ContinueStep(r Request) bool {
 	if t.step.base == nil || r.Patch != "" {
@@ -138,19 +141,40 @@ func (t *Tracker) Collect(ctx context.Context, r Request) (Changes, error) {
 		listFrom = &changes.Snapshot{}
 		patchFrom = baseline{snapshot: listFrom, overImage: true}
 	}
+	if err := t.syncSession(); err != nil {
+		return Changes{}, err
+	}
+	written := t.config.Writes.Read()
 	now, err := t.scan(ctx, changes.ScanOptions{Scope: s.view.scanned, Final: !t.config.Persistent})
 	if err != nil {
 		return Changes{}, err
 	}
 	found, err := t.collect(ctx, &r, s.view, listFrom, patchFrom, now)
 	_ = s.originals.close() // Its file has no name.
-	if *s = (stepState{view: s.view}); !t.config.Persistent {
+	if *s = (stepState{view: s.view, collected: written}); !t.config.Persistent {
 		return found, err
 	}
 	if s.base, s.scope, s.pending = now, s.view.scanned, !t.config.Idle(); s.pending && r.Patch != "" {
 		err = cmp.Or(err, t.keepStepOriginals(ctx, r))
 	}
 	return found, err
+}
+
+// CollectUnwritten stands for Collect if nothing was written since the last one. It walks nothing, so it may be called
+// while things run. If that will not do, it returns false.
+func (t *Tracker) CollectUnwritten(ctx context.Context, r Request) (none Changes, done bool, err error) {
+	s := &t.step
+	if !t.config.Persistent || s.base == nil || s.originals != nil || r.Patch != "" || r.Collect.Since == "start" {
+		return Changes{}, false, nil
+	}
+	// In this order, or a process could write and end between the two, and leave a change that is not pending.
+	idle := t.config.Idle()
+	if !t.config.Writes.Unwritten(s.collected) {
+		return Changes{}, false, nil
+	}
+	s.pending = !idle
+	none, err = t.collect(ctx, &r, s.view, s.base, baseline{}, s.base)
+	return none, true, err
 }
 
 // BeginExempt starts a stretch in which nothing that is written is a change, such as a setup command.

@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"github.com/hutch/hutch/rootfs/changes"
+	"github.com/hutch/hutch/rootfs/overlay"
 	"github.com/hutch/hutch/runtime/internal/inroot"
 	"github.com/hutch/hutch/runtime/internal/worktree"
 	"github.com/hutch/hutch/runtime/job"
@@ -35,6 +36,8 @@ type Config struct {
 	Idle       func() bool
 	// Sync reports whether what was written to Upper has reached the host's disk.
 	Sync func() error
+	// Writes may be nil.
+	Writes *overlay.WriteCounter
 }
 
 // Request says which changes are wanted, and where they go.
@@ -58,7 +61,7 @@ type Changes struct {
 	Warnings []string
 }
 
-// Tracker follows the changes in one sandbox. Nothing may run in the sandbox during its calls.
+// Tracker follows the changes in one sandbox. Nothing may run in the sandbox during its calls, unless one says so.
 type Tracker struct {
 	config  Config
 	overlay changes.Overlay
@@ -95,6 +98,14 @@ func (t *Tracker) Close() error {
 	t.setup, t.latest, t.step = nil, nil, stepState{}
 	t.closeUnused()
 	return err
+}
+
+// syncSession comes before each Result of a session, which also vouches for the files that it does not list.
+func (t *Tracker) syncSession() error {
+	if !t.config.Persistent {
+		return nil
+	}
+	return t.config.Sync()
 }
 
 // scan records the upper, and keeps that as the latest.

@@ -28,9 +28,11 @@ type Files struct {
 
 func newFiles(sandbox *instance.Instance, persistent bool) *Files {
 	f := &Files{sandbox: sandbox, persistent: persistent}
+	writes := sandbox.Root.CountWrites()
+	sandbox.OnClose(writes.Close)
 	f.tracker = collect.Open(collect.Config{
 		Root: sandbox.Files(), Upper: sandbox.Root.Upper, Lowers: sandbox.Root.Lowers(), Restored: len(sandbox.Spec.Layers), Sync: sandbox.Root.Sync,
-		Home: sandbox.Spec.Home, Dir: cmp.Or(sandbox.Spec.Dir, sandbox.Base.Dir()), Persistent: persistent,
+		Home: sandbox.Spec.Home, Dir: cmp.Or(sandbox.Spec.Dir, sandbox.Base.Dir()), Persistent: persistent, Writes: writes,
 		Idle: func() bool { return f.watchers.Load() == 0 && sandbox.Processes.Idle() },
 	})
 	sandbox.OnClose(f.tracker.Close)
@@ -118,13 +120,23 @@ func (f *Files) track(ctx context.Context, request collect.Request, run func() (
 		ending, err = run()
 	}
 	if err == nil {
-		// What was written before a cancellation comes back too.
-		err = f.Frozen(func() (err error) {
-			changes, err = f.tracker.Collect(context.WithoutCancel(ctx), request)
-			return err
-		})
+		changes, err = f.collect(context.WithoutCancel(ctx), request) // What was written before a cancellation comes back too.
 	}
 	return ending, changes, err
+}
+
+// collect freezes nothing if nothing was written.
+func (f *Files) collect(ctx context.Context, request collect.Request) (changes collect.Changes, err error) {
+	f.mutex.Lock()
+	defer f.mutex.Unlock()
+	if none, done, err := f.tracker.CollectUnwritten(ctx, request); done {
+		return none, err
+	}
+	err = f.sandbox.Processes.Frozen(func() (err error) {
+		changes, err = f.tracker.Collect(ctx, request)
+		return err
+	})
+	return changes, err
 }
 
 // followsNothing reports whether no step is owed a list of what is written now, so that nothing needs to be frozen.
