@@ -37,7 +37,7 @@ type Storage struct {
 	Logs io.Writer
 }
 
-// Session is a sandbox that takes many steps. Step is called one at a time, and Close alone. The rest may be
+// Session is a sandbox that takes many steps. Step is called one at a time, and Close beside nothing but Tidy. The rest may be
 // called beside them.
 type Session struct {
 	defaults admission.Session
@@ -149,6 +149,9 @@ func (s steps) Release(*runner.Runner) error {
 	sandbox := s.session.sandbox
 	return sandbox.SetLimits(sandbox.Spec.Limits.CPUs, sandbox.Spec.Limits.Pids)
 }
+
+// Tidy clears up after a step and prepares for the next, which would otherwise wait for both.
+func (s *Session) Tidy() { s.sandbox.Processes.Tidy() }
 
 // SetPaused freezes every process and clock, or lets them go on.
 func (s *Session) SetPaused(paused bool) error { return s.sandbox.Processes.SetPaused(paused) }

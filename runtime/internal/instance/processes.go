@@ -26,6 +26,9 @@ type Processes struct {
 	private map[*process.Process]bool
 	// denied is what was refused to the trees that were let go.
 	denied []job.Denial
+	// spare is an unused group below shared, or nil. unreported is what went wrong in Tidy.
+	spare      *cgroup.Group
+	unreported error
 	// starting counts the calls of Start that are under way, and holders those who keep the sandbox frozen. Each waits
 	// for the other.
 	starting, holders int
@@ -84,7 +87,7 @@ func (p *Processes) start(spec process.Spec, limits *cgroup.Limits) (_ *process.
 	sandbox := p.sandbox
 	place := process.Place{DiskSize: sandbox.Spec.Disk, DiskRoom: sandbox.Root.Room, Downtime: &p.downtime}
 	if limits == nil && p.shared != nil {
-		place.Group, err = p.shared.New(sandbox.Base.newName("process"), p.Tighter(spec.Share))
+		place.Group, err = p.newGroup(p.Tighter(spec.Share))
 		place.Limiter = p.shared
 	} else {
 		place.Group, err = sandbox.Base.NewGroup("process", *cmp.Or(limits, &sandbox.Spec.Limits))
@@ -97,6 +100,19 @@ func (p *Processes) start(spec process.Spec, limits *cgroup.Limits) (_ *process.
 		spec.Launcher = sandbox.launch
 	}
 	return process.Start(spec, place)
+}
+
+// newGroup returns an unused group below shared.
+func (p *Processes) newGroup(own cgroup.Limits) (group *cgroup.Group, err error) {
+	if own == (cgroup.Limits{}) {
+		p.mutex.Lock()
+		group, p.spare = p.spare, nil
+		p.mutex.Unlock()
+	}
+	if group != nil {
+		return group, nil
+	}
+	return p.shared.New(p.sandbox.Base.newName("process"), own)
 }
 
 // Tighter returns those of a tree's limits that are below the sandbox's. The others need no keeping.
@@ -123,6 +139,22 @@ func (p *Processes) Release(tree *process.Process) {
 func (p *Processes) Prune() (err error) {
 	p.mutex.Lock()
 	defer p.mutex.Unlock()
+	err, p.unreported = p.unreported, nil
+	return errors.Join(err, p.prune())
+}
+
+// Tidy does ahead of time what would hold up the next Start: it prunes, and makes a group in place of those that went.
+func (p *Processes) Tidy() {
+	p.mutex.Lock()
+	defer p.mutex.Unlock()
+	before := len(p.held)
+	if p.unreported = errors.Join(p.unreported, p.prune()); len(p.held) < before && p.spare == nil {
+		p.spare, _ = p.shared.New(p.sandbox.Base.newName("process"), cgroup.Limits{}) // Start tries again, and reports a failure.
+	}
+}
+
+// prune needs the mutex.
+func (p *Processes) prune() (err error) {
 	// Without shared limits there is only the compiler's, and it can go with the sandbox, when no job waits for that.
 	if p.shared == nil || p.holders > 0 {
 		return nil
@@ -194,7 +226,7 @@ func (p *Processes) Close() (err error) {
 		err = errors.Join(err, tree.Close())
 	}
 	if clear(p.held); p.shared != nil {
-		err, p.shared = errors.Join(err, p.shared.Remove()), nil
+		err, p.shared, p.spare = errors.Join(err, p.unreported, p.shared.Remove()), nil, nil
 	}
 	return err
 }

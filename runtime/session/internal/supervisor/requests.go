@@ -50,6 +50,9 @@ func (s *supervisor) attend(unixConn *net.UnixConn) {
 	if reply, answered := s.answer(c, request); answered {
 		c.reply(reply)
 	}
+	if c.afterReply != nil {
+		c.afterReply()
+	}
 }
 
 // answer returns false for a request that the supervisor's end kept from beginning. The client then asks again, and

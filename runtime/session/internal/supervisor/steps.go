@@ -56,6 +56,7 @@ func (s *supervisor) step(c *client, box *sandbox, request wire.Request) (wire.R
 		}
 		step = opened.Step
 	}
+	c.afterReply = box.Tidy
 	s.stepping.Store(true)
 	defer s.stepping.Store(false)
 	result, err := step(c.ctx, j, options)
