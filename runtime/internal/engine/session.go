@@ -150,7 +150,7 @@ func (s steps) Release(*runner.Runner) error {
 	return sandbox.SetLimits(sandbox.Spec.Limits.CPUs, sandbox.Spec.Limits.Pids)
 }
 
-// Tidy clears up after a step and prepares for the next, which would otherwise wait for both.
+// Tidy clears up after a step and prepares for the next, which would otherwise wait for both. No Step may be under way.
 func (s *Session) Tidy() { s.sandbox.Processes.Tidy() }
 
 // SetPaused freezes every process and clock, or lets them go on.

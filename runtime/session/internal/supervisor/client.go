@@ -49,7 +49,7 @@ type client struct {
 	stdin chan []byte
 	// sizes holds the latest size of the client's terminal that was not taken.
 	sizes chan job.Terminal
-	// afterReply, if a handler sets it, is work that the client need not wait for.
+	// afterReply, if a handler sets it, is work that the client need not wait for, and that may be left out.
 	afterReply func()
 
 	mutex   sync.Mutex

@@ -51,7 +51,7 @@ func (s *supervisor) attend(unixConn *net.UnixConn) {
 		c.reply(reply)
 	}
 	if c.afterReply != nil {
-		c.afterReply()
+		s.unlessTurnIsTaken(c.afterReply)
 	}
 }
 

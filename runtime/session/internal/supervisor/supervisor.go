@@ -170,4 +170,14 @@ func (s *supervisor) takeTurn(ctx context.Context) error {
 	}
 }
 
+// unlessTurnIsTaken calls do between two steps, or not at all.
+func (s *supervisor) unlessTurnIsTaken(do func()) {
+	select {
+	case s.turn <- struct{}{}:
+		defer s.endTurn()
+		do()
+	default:
+	}
+}
+
 func (s *supervisor) endTurn() { <-s.turn }
