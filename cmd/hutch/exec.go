@@ -29,7 +29,7 @@ hutch's own, 126 or 127 for a command that cannot be run or found, and 128+N for
   hutch exec --image python --copy . -- python3 -m unittest
   hutch exec --session "$id" -- ls -l`,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			return flags.serve(cmd.Context(), func() (job.Job, error) {
+			return flags.serveOrLinger(cmd, func() (job.Job, error) {
 				flags.Job.Command = args
 				j, err := flags.Build()
 				if err == nil {
@@ -39,12 +39,13 @@ hutch's own, 126 or 127 for a command that cannot be run or found, and 128+N for
 					return j, err
 				}
 				return withImageCommand(j)
-			}, runAnywhere)
+			})
 		},
 	}
 	flags.add(cmd)
 	flags.judging.add(cmd, &flags.Job)
 	flags.addSession(cmd)
+	flags.addLinger(cmd)
 	return cmd
 }
 

@@ -35,6 +35,7 @@ type jobCommand struct {
 	jobFile          string
 	asJSON, asEvents bool
 	quiet, tty       bool
+	linger           job.Duration
 }
 
 func (f *jobCommand) add(cmd *cobra.Command) {

@@ -34,13 +34,14 @@ hutch's own, and 128+N for signal N. With --json it is 0 unless it is 125.`,
 			if err != nil {
 				return flags.reportFlagError(cmd, err)
 			}
-			return flags.execute(cmd, args, runAnywhere)
+			return flags.serveOrLinger(cmd, func() (job.Job, error) { return flags.describe(cmd, args) })
 		},
 	}
 	flags.add(cmd)
 	flags.judging.add(cmd, &flags.Job)
 	flags.judging.addTest(cmd)
 	flags.addSession(cmd)
+	flags.addLinger(cmd)
 	return cmd
 }
 
@@ -58,11 +59,6 @@ func (f *runFlags) add(cmd *cobra.Command) {
 	flags.BoolVar(&f.cell, "cell", false, "run as a notebook cell (the default in a session; --cell=false for a plain run)")
 	f.addJobFile(cmd)
 	f.jobCommand.add(cmd)
-}
-
-// execute runs the Job that the command line describes, and reports it.
-func (f *runFlags) execute(cmd *cobra.Command, args []string, run runner) error {
-	return f.serve(cmd.Context(), func() (job.Job, error) { return f.describe(cmd, args) }, run)
 }
 
 func (f *runFlags) describe(cmd *cobra.Command, args []string) (job.Job, error) {

@@ -35,7 +35,7 @@ program once for each path that it can take, its errors too.`,
   hutch seccomp learn --save report.json report.py missing.csv
   hutch run --seccomp report.json report.py large.csv`,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			err := flags.execute(cmd, args, file.learn)
+			err := flags.serve(cmd.Context(), func() (job.Job, error) { return flags.describe(cmd, args) }, file.learn)
 			if file.note != "" {
 				notify("%s", file.note)
 			}

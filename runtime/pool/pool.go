@@ -71,6 +71,11 @@ func (p *Pool) RunBuffered(ctx context.Context, j job.Job) (job.Result, error) {
 	return p.run(ctx, j, options)
 }
 
+// RunWith is Run with options for this job alone, in place of the Pool's. They may have streams, but must name the same Home.
+func (p *Pool) RunWith(ctx context.Context, j job.Job, options sandbox.Options) (job.Result, error) {
+	return p.run(ctx, j, job.Options(options))
+}
+
 func (p *Pool) run(ctx context.Context, j job.Job, options job.Options) (job.Result, error) {
 	p.running.RLock()
 	defer p.running.RUnlock()

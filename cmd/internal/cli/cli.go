@@ -2,6 +2,7 @@
 package cli
 
 import (
+	"context"
 	"fmt"
 	"os"
 	"strings"
@@ -14,11 +15,16 @@ import (
 
 // Main runs a program's command line, and exits.
 func Main(root *cobra.Command) {
-	root.Version, root.SilenceErrors, root.SilenceUsage = ReadBuild().String(), true, true
+	root.Version = ReadBuild().String()
+	os.Exit(Execute(Interruptible(), root))
+}
+
+// Execute runs a command line, reports its error and returns the exit code.
+func Execute(ctx context.Context, root *cobra.Command) int {
+	root.SilenceErrors, root.SilenceUsage = true, true
 	root.SetFlagErrorFunc(ExplainFlagError)
 	explainMisuse(root)
-	ctx := interruptible()
-	os.Exit(finish(ctx, root.ExecuteContext(ctx)))
+	return Finish(ctx, root.ExecuteContext(ctx))
 }
 
 // explainMisuse makes every command below this one answer wrong arguments with its usage line.

@@ -24,14 +24,14 @@ type ExitCode int
 
 func (c ExitCode) Error() string { return fmt.Sprintf("exit code %d", int(c)) }
 
-// interruption is the cause of a context that a signal ended.
-type interruption struct{ signal syscall.Signal }
+// Interruption is the cause of a context that a signal ended.
+type Interruption syscall.Signal
 
-func (i interruption) Error() string { return i.signal.String() }
-func (i interruption) Unwrap() error { return context.Canceled }
+func (i Interruption) Error() string { return syscall.Signal(i).String() }
+func (i Interruption) Unwrap() error { return context.Canceled }
 
-// interruptible returns a context that ends at Ctrl-C, SIGTERM, SIGQUIT or a hang-up. A later signal kills hutch at once.
-func interruptible() context.Context {
+// Interruptible returns a context that ends at Ctrl-C, SIGTERM, SIGQUIT or a hang-up. A later signal kills hutch at once.
+func Interruptible() context.Context {
 	// Without this, a write to a closed stdout would kill hutch before it has cleaned up.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 
@@ -43,7 +43,7 @@ func interruptible() context.Context {
 	}
 	go func() {
 		received, _ := (<-signals).(syscall.Signal)
-		cancel(interruption{received})
+		cancel(Interruption(received))
 		time.Sleep(repeatGrace)
 		signal.Stop(signals)
 	}()
@@ -52,12 +52,12 @@ func interruptible() context.Context {
 
 // InterruptedCode returns the exit code for the signal that ended ctx, if one did.
 func InterruptedCode(ctx context.Context) (int, bool) {
-	cause, interrupted := errors.AsType[interruption](context.Cause(ctx))
-	return exitSignalBase + int(cause.signal), interrupted
+	cause, interrupted := errors.AsType[Interruption](context.Cause(ctx))
+	return exitSignalBase + int(cause), interrupted
 }
 
-// finish reports a command's error and returns the exit code.
-func finish(ctx context.Context, err error) int {
+// Finish reports a command's error and returns the exit code.
+func Finish(ctx context.Context, err error) int {
 	if err == nil {
 		return 0
 	}

@@ -70,6 +70,9 @@ func (f *JobFlags) AddCollect(cmd *cobra.Command) {
 	flags.Var(LimitFlag(SizeFlag(&collect.MaxInline)), "max-inline", "the most file content in a Result (default 64m)")
 }
 
+// HasSecrets reports whether --secret was given.
+func (f *JobFlags) HasSecrets() bool { return len(f.secrets) > 0 }
+
 // Build returns the Job that the flags describe, with no program.
 func (f *JobFlags) Build() (job.Job, error) {
 	j := f.Job
