@@ -97,8 +97,7 @@ func TestLingerIsNoWayAroundTheCallersConfinement(t *testing.T) {
 	rules := uint64(unix.LANDLOCK_ACCESS_FS_MAKE_BLOCK) // what it denies
 	ruleset, _, errno := unix.Syscall(unix.SYS_LANDLOCK_CREATE_RULESET, uintptr(unsafe.Pointer(&rules)), unsafe.Sizeof(rules), 0)
 	if errno != 0 {
-		t.Logf("this kernel has no Landlock (%v): the VM's has", errno)
-		return
+		unfit(t, "this kernel has no Landlock: %v", errno)
 	}
 	defer unix.Close(int(ruleset))
 	out = confined(t, h.command("exec", "echo", "ran"), func() error {

@@ -23,6 +23,7 @@ func runAnywhere(ctx context.Context, j job.Job, options sandbox.Options) (job.R
 	if j.SessionID != "" {
 		return session.Run(ctx, j, options)
 	}
+	tuneScheduler(1)
 	_ = session.Sweep(options) // What cannot be cleared is no fault of this job, and "session ls" reports it.
 	return sandbox.Run(ctx, j, options)
 }

@@ -57,6 +57,7 @@ func List(ctx context.Context) ([]Status, error) {
 			return fmt.Errorf("the worker of %s does not answer: continue or kill the process that has this path among its arguments", s.Name())
 		} else if err == nil { // Otherwise it has just ended.
 			r.Pool, _, _ = strings.Cut(filepath.Base(s.Name()), "-")
+			r.ExpiresAt = r.ExpiresAt.UTC()
 			all = append(all, r.Status)
 		}
 		return ctx.Err()

@@ -12,6 +12,11 @@ var ballast []byte
 func tuneRuntime(workers int) {
 	ballast = make([]byte, 8<<20)
 	runtime.KeepAlive(ballast)
+	tuneScheduler(workers)
+}
+
+// tuneScheduler is the part that pays even for one job.
+func tuneScheduler(workers int) {
 	// With processors to spare, Go leaves a thread that is in a system call its own, and wakes no other to take over.
 	runtime.GOMAXPROCS(max(runtime.GOMAXPROCS(0), 3*min(workers, runtime.NumCPU())))
 
