@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"io/fs"
 
 	"github.com/hutch/hutch/images/languages"
 	"github.com/hutch/hutch/rootfs/overlay"
@@ -70,7 +71,11 @@ func (c *cold) lend(ctx context.Context, a *admission.Admitted, use work) (repor
 }
 
 func (c *cold) Open(a *admission.Admitted, _ *overlay.Root) (*runner.Runner, error) {
-	sandbox, err := instance.Open(a.Sandbox, languages.Drivers())
+	var shared []fs.FS
+	if a.Lang != nil {
+		shared = append(shared, languages.Drivers())
+	}
+	sandbox, err := instance.Open(a.Sandbox, shared...)
 	if err != nil {
 		return nil, err
 	}
