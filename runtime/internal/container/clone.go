@@ -6,6 +6,7 @@ import (
 	"path"
 	"strings"
 
+	specs "github.com/opencontainers/runtime-spec/specs-go"
 	"golang.org/x/sys/unix"
 
 	"github.com/hutch/hutch/runtime/internal/guest"
@@ -52,9 +53,9 @@ func cloneActions(root *os.File, shmBytes int64) []guest.Action {
 		{Kind: guest.Mount, Source: preparedDev, Target: "./dev", Flags: unix.MS_MOVE},
 		{Kind: guest.Mount, Source: "/sys", Target: "./sys", Flags: unix.MS_MOVE},
 	}
-	for _, mount := range privateMounts(shmBytes) {
-		flags, data := splitOptions(mount.Options)
-		actions = append(actions, guest.Action{Kind: guest.Mount, Source: mount.Source, Target: "." + mount.Destination, Type: mount.Type, Flags: flags, Data: data})
+	for _, mount := range append(devMounts(shmBytes), procMount) {
+		mount.Destination = "." + mount.Destination
+		actions = append(actions, mountAction(mount))
 	}
 	actions = append(actions, guest.Action{Kind: guest.Pivot, Target: "/"})
 	for name, value := range networkSysctls {
@@ -75,6 +76,11 @@ func coverActions() (actions []guest.Action) {
 		actions = append(actions, guest.Action{Kind: guest.Mask, Source: "/dev/null", Target: path})
 	}
 	return actions
+}
+
+func mountAction(mount specs.Mount) guest.Action {
+	flags, data := splitOptions(mount.Options)
+	return guest.Action{Kind: guest.Mount, Source: mount.Source, Target: mount.Destination, Type: mount.Type, Flags: flags, Data: data}
 }
 
 func splitOptions(options []string) (flags int, data string) {

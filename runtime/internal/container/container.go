@@ -10,6 +10,7 @@ import (
 	"runtime"
 	"slices"
 	"sync"
+	"time"
 
 	_ "github.com/opencontainers/cgroups/devices" // libcontainer refuses to start without its device rules
 	"github.com/opencontainers/runc/libcontainer"
@@ -62,6 +63,8 @@ func Start(config Config) (*Container, error) {
 	if _, err := unix.KeyctlInt(unix.KEYCTL_JOIN_SESSION_KEYRING, 0, 0, 0, 0); err != nil && !errors.Is(err, unix.ENOSYS) {
 		return nil, fmt.Errorf("leave the caller's keyring: %w", err)
 	}
+	// Go's monitor in libcontainer's child would otherwise wake every 20 µs. The guest puts the slack back.
+	_ = unix.Prctl(unix.PR_SET_TIMERSLACK, uintptr(time.Millisecond), 0, 0, 0)
 	converted, err := convert(config)
 	if err != nil {
 		return nil, fmt.Errorf("describe the container: %w", err)
@@ -83,8 +86,8 @@ func Start(config Config) (*Container, error) {
 	}
 	pid, _ := process.Pid()
 	c := &Container{Guest: guest.Connect(control, pid), container: created, process: process}
-	if err := cmp.Or(c.Guest.Mount(append(coverActions(), config.Mounts...)...), checkMounts(pid)); err != nil {
-		return nil, errors.Join(fmt.Errorf("mask /proc: %w", err), c.Close())
+	if err := cmp.Or(c.Guest.Mount(slices.Concat(devActions(config.ShmBytes), coverActions(), config.Mounts)...), checkMounts(pid)); err != nil {
+		return nil, errors.Join(fmt.Errorf("fill /dev and mask /proc: %w", err), c.Close())
 	}
 	return c, nil
 }
@@ -98,6 +101,14 @@ func (c *Container) Close() error {
 	return errors.Join(err, c.container.Destroy())
 }
 
+// devActions finish /dev in a cold start, and make it read-only. libcontainer takes ten times as long for each mount.
+func devActions(shmBytes int64) (actions []guest.Action) {
+	for _, mount := range devMounts(shmBytes) {
+		actions = append(actions, guest.Action{Kind: guest.Folder, Target: mount.Destination}, mountAction(mount))
+	}
+	return append(actions, guest.Action{Kind: guest.Mount, Target: "/dev", Flags: unix.MS_REMOUNT | unix.MS_BIND | unix.MS_RDONLY | unix.MS_NOSUID | unix.MS_NOEXEC})
+}
+
 func convert(config Config) (*configs.Config, error) {
 	ids := []specs.LinuxIDMapping{{ContainerID: 0, HostID: uint32(host.SandboxIDBase()), Size: uint32(host.SandboxIDCount())}}
 	sysctls := maps.Clone(userSysctls)
@@ -105,7 +116,7 @@ func convert(config Config) (*configs.Config, error) {
 	spec := &specs.Spec{
 		Root:     &specs.Root{Path: config.Root},
 		Hostname: Hostname,
-		Mounts:   slices.Concat(fixedMounts(config.Shared), privateMounts(config.ShmBytes)),
+		Mounts:   append(fixedMounts(config.Shared), procMount),
 		Process: &specs.Process{
 			NoNewPrivileges: true,
 			Capabilities:    &specs.LinuxCapabilities{Bounding: guestCapabilities, Permitted: guestCapabilities, Effective: guestCapabilities},
@@ -138,7 +149,7 @@ func convert(config Config) (*configs.Config, error) {
 	for i, rule := range converted.Cgroups.Devices {
 		converted.Cgroups.Devices[i] = new(*rule)
 	}
-	converted.Rlimits = resourceLimits()
+	converted.Rlimits, converted.Networks = resourceLimits(), nil // The guest raises loopback.
 	return converted, nil
 }
 

@@ -52,13 +52,14 @@ var userSysctls = map[string]string{"user.max_inotify_instances": "16", "user.ma
 
 var networkSysctls = map[string]string{"net.ipv4.ip_unprivileged_port_start": "0"}
 
-// privateMounts are the file systems that no two sandboxes share.
-func privateMounts(shmBytes int64) []specs.Mount {
+var procMount = specs.Mount{Source: "proc", Type: "proc", Destination: "/proc", Options: []string{"nosuid", "nodev", "noexec"}}
+
+// devMounts and procMount are the file systems that no two sandboxes share.
+func devMounts(shmBytes int64) []specs.Mount {
 	mount := func(kind, path string, options ...string) specs.Mount {
 		return specs.Mount{Source: kind, Type: kind, Destination: path, Options: options}
 	}
 	return []specs.Mount{
-		mount("proc", "/proc", "nosuid", "nodev", "noexec"),
 		mount("devpts", "/dev/pts", "nosuid", "noexec", "newinstance", "ptmxmode=0666", "mode=0620", "gid=5", "max=64"),
 		mount("tmpfs", "/dev/shm", "nosuid", "nodev", "mode=1777",
 			fmt.Sprint("size=", shmBytes), fmt.Sprint("nr_inodes=", shmBytes/4096)),
@@ -66,17 +67,18 @@ func privateMounts(shmBytes int64) []specs.Mount {
 	}
 }
 
-// fixedMounts are read-only, so a clone can share the template's. Of /sys, programs need only the list of processors.
+// fixedMounts are read-only once devActions are done, so a clone can share the template's.
+// Of /sys, programs need only the list of processors.
 func fixedMounts(shared string) []specs.Mount {
 	small := func(path string, options ...string) specs.Mount {
-		options = append(options, "ro", "nosuid", "noexec", "mode=755", "size=64k")
+		options = append(options, "nosuid", "noexec", "mode=755", "size=64k")
 		return specs.Mount{Source: "tmpfs", Type: "tmpfs", Destination: path, Options: options}
 	}
 	bind := func(source, path string) specs.Mount {
 		return specs.Mount{Source: source, Type: "bind", Destination: path, Options: []string{"bind", "ro", "nosuid", "nodev", "noexec"}}
 	}
 	const processors = "/sys/devices/system/cpu"
-	return []specs.Mount{small("/dev"), bind(shared, SharedDir), small("/sys", "nodev"), bind(processors, processors)}
+	return []specs.Mount{small("/dev"), bind(shared, SharedDir), small("/sys", "ro", "nodev"), bind(processors, processors)}
 }
 
 // resourceLimits are set because the rest would be inherited from whoever started hutch. None can pass hutch's own.

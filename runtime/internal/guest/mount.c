@@ -10,6 +10,7 @@
 #include <sys/mman.h>
 #include <sys/mount.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -53,6 +54,8 @@ static int perform(struct mount_action action, char **cursor, int **next_fd)
 		return make_read_only(target);
 	case ACTION_WRITE:
 		return write_file(target, data);
+	case ACTION_FOLDER:
+		return mkdir(target, 0755);
 	case ACTION_PIVOT:
 		return pivot();
 	}

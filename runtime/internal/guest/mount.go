@@ -32,6 +32,7 @@ const (
 	Mask     ActionKind = C.ACTION_MASK
 	ReadOnly ActionKind = C.ACTION_READ_ONLY
 	Write    ActionKind = C.ACTION_WRITE
+	Folder   ActionKind = C.ACTION_FOLDER
 	Pivot    ActionKind = C.ACTION_PIVOT
 )
 

@@ -44,7 +44,7 @@ struct spawn_request {
 	uint32_t envc;
 };
 
-enum action_kind { ACTION_END, ACTION_MOUNT, ACTION_ATTACH, ACTION_ENTER, ACTION_MASK, ACTION_READ_ONLY, ACTION_WRITE, ACTION_PIVOT };
+enum action_kind { ACTION_END, ACTION_MOUNT, ACTION_ATTACH, ACTION_ENTER, ACTION_MASK, ACTION_READ_ONLY, ACTION_WRITE, ACTION_FOLDER, ACTION_PIVOT };
 
 // Followed by four strings that end in NUL: source, target, file system type and data.
 // Each ACTION_ATTACH takes the request's next descriptor.
