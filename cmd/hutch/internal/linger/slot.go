@@ -44,7 +44,9 @@ func eachSlot(dir string, visit func(slot) error) error {
 }
 
 // address is short, however long the path of $HUTCH_HOME is.
-func (s slot) address(socket string) string { return fmt.Sprintf("/proc/self/fd/%d/%s", s.Fd(), socket) }
+func (s slot) address(socket string) string {
+	return fmt.Sprintf("/proc/self/fd/%d/%s", s.Fd(), socket)
+}
 
 func (s slot) tryLock() bool { return unix.Flock(int(s.Fd()), unix.LOCK_EX|unix.LOCK_NB) == nil }
 
@@ -52,7 +54,9 @@ func (s slot) dial() (*net.UnixConn, error) {
 	return net.DialUnix("unix", nil, &net.UnixAddr{Name: s.address(controlSocket)})
 }
 
-func isNoWorker(err error) bool { return errors.Is(err, unix.ECONNREFUSED) || errors.Is(err, unix.ENOENT) }
+func isNoWorker(err error) bool {
+	return errors.Is(err, unix.ECONNREFUSED) || errors.Is(err, unix.ENOENT)
+}
 
 func (s slot) isVacant() bool {
 	conn, err := s.dial()

@@ -67,7 +67,7 @@ func Serve(ctx context.Context, handler Handler) error {
 		_ = calls.SetDeadline(w.status.ExpiresAt)
 		conn, err := calls.AcceptUnix()
 		if err != nil || w.serve(ctx, conn) {
-			return nil //nolint:nilerr // It has idled long enough, or was stopped.
+			return nil // It has idled long enough, was stopped, or has had its last call.
 		}
 		_ = conn.Close()
 		handler.Tidy()
