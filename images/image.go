@@ -32,8 +32,11 @@ type Image struct {
 	// User is NAME or UID, perhaps followed by :GROUP or :GID, and WorkingDir an absolute path. Either is "" if the image sets none.
 	User, WorkingDir string
 
+	store    *Store
 	manifest manifest
 	lock     *os.File
+	// shiftedInUse holds a lock for each copy that ShiftedLayer has returned.
+	shiftedInUse []*os.File
 }
 
 // Acquire returns the image that has a name or a digest.
@@ -94,7 +97,7 @@ func (s *Store) hold(digest string) (_ *Image, err error) {
 	if digestOfBytes(content) != digest || json.Unmarshal(content, &m) != nil {
 		return nil, fmt.Errorf("the file %s is %w: remove it, and install the image again", file, errDamaged)
 	}
-	image := &Image{Digest: digest, Layers: s.roots(m), Env: m.Env, Entrypoint: m.Entrypoint, Cmd: m.Cmd, User: m.User, manifest: m, lock: lock}
+	image := &Image{Digest: digest, Layers: s.roots(m), Env: m.Env, Entrypoint: m.Entrypoint, Cmd: m.Cmd, User: m.User, store: s, manifest: m, lock: lock}
 	if m.WorkingDir != "" {
 		image.WorkingDir = path.Join("/", m.WorkingDir) // Other builders let a relative one through.
 	}
@@ -103,6 +106,10 @@ func (s *Store) hold(digest string) (_ *Image, err error) {
 
 // Close ends the use of the image.
 func (i *Image) Close() error {
+	for _, lock := range i.shiftedInUse {
+		release(lock)
+	}
+	i.shiftedInUse = nil
 	if i.lock != nil {
 		release(i.lock)
 		i.lock = nil

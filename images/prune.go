@@ -74,10 +74,17 @@ func (s *Store) Prune() (freed Pruned, err error) {
 		}
 		ids, err := s.listDir(layersDir)
 		for _, id := range ids {
+			usage, _ := s.usageOf(id) // A damaged layer goes too.
+			if !needed[id] || host.RunningKernel().StacksIDMappedLayers() {
+				if dropped, err := s.dropShifted(id); err != nil {
+					return err
+				} else if dropped {
+					freed.Bytes += usage.Bytes
+				}
+			}
 			if needed[id] {
 				continue
 			}
-			usage, _ := s.usageOf(id) // A damaged layer goes too.
 			// It is now the scratch folder of a dead command, so a kill cannot leave half a layer.
 			if err := os.Rename(s.path(layersDir, id), s.path(tmpDir, "work-"+id+"-"+rand.Text())); err != nil {
 				return err

@@ -24,7 +24,7 @@ const (
 	lockFile     = "lock"
 	namesDir     = "names"     // NAME: a label, which points to a manifest
 	manifestsDir = "manifests" // DIGEST: an image; whoever uses it holds a shared lock on the file
-	layersDir    = "layers"    // ID/root: unpacked files; ID/usage.json: their size
+	layersDir    = "layers"    // ID/root: unpacked files; ID/usage.json: their size; ID/shifted: a copy that some hosts need
 	pinsDir      = "pins"      // images that outlive their names for as long as some folder exists
 	buildsDir    = "builds"    // NAME: locked while that image is built
 	stepsDir     = "steps"     // HASH: the image that a step of a build gave for these inputs

@@ -35,6 +35,8 @@ type unpacker struct {
 	buffer []byte
 	// heldBytes counts the attributes of folders, which wait in memory until the layer's end.
 	heldBytes int64
+	// shift is added to owners, beyond the shift that every layer has.
+	shift int
 }
 
 const mostHeldBytes = 64 << 20
@@ -203,5 +205,5 @@ func (u *unpacker) owner(name string, id int) int {
 		u.Neutralised(fmt.Sprintf(`gave files of ids past %d to "nobody"`, host.SandboxIDCount()-1), name)
 		id = nobody
 	}
-	return id + host.LayerIDBase()
+	return id + host.LayerIDBase() + u.shift
 }
