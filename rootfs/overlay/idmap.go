@@ -54,6 +54,46 @@ func newIDMap(uids, gids string) (*os.File, error) {
 	return os.Open(proc + "/ns/user")
 }
 
+// ErrUnmapped matches the error for a layer whose owners no mount can shift.
+var ErrUnmapped = errors.New("cannot map the owners of layers")
+
+// mappedTree returns a detached mount of a layer that shows its files as a sandbox's.
+func mappedTree(layer *os.File) (*os.File, error) {
+	if host.LayerIDBase() == host.SandboxIDBase() {
+		return cloneTree(layer, 0)
+	}
+	if !host.RunningKernel().StacksIDMappedLayers() {
+		return nil, fmt.Errorf("before Linux 5.19 overlayfs %w", ErrUnmapped)
+	}
+	namespace, err := sandboxIDs()
+	if err != nil {
+		return nil, err
+	}
+	tree, err := cloneTree(layer, 0)
+	if err != nil {
+		return nil, err
+	}
+	if err := mapIDs(tree, namespace); err != nil {
+		_ = tree.Close()
+		return nil, fmt.Errorf("the file system of %s %w (%w)", layer.Name(), ErrUnmapped, err)
+	}
+	return tree, nil
+}
+
+// TryMapping returns the error that a stage would meet as it maps the owners of a layer in dir.
+func TryMapping(dir string) error {
+	layer, err := openDir(dir)
+	if err != nil {
+		return err
+	}
+	defer layer.Close()
+	tree, err := mappedTree(layer)
+	if err != nil {
+		return err
+	}
+	return tree.Close()
+}
+
 func mapIDs(tree, namespace *os.File) error {
 	return setAttributes(tree, unix.MountAttr{Attr_set: unix.MOUNT_ATTR_IDMAP, Userns_fd: uint64(namespace.Fd())})
 }
@@ -72,11 +112,16 @@ func HostTree(source *os.File, uid, gid int, writable bool) (tree *os.File, mapp
 	if tree, err = cloneTree(source, unix.AT_RECURSIVE); err != nil {
 		return nil, false, err
 	}
+	// These three have the same values as the flags of mount.
 	attributes := unix.MountAttr{Attr_set: unix.MOUNT_ATTR_NOSUID | unix.MOUNT_ATTR_NODEV, Propagation: unix.MS_PRIVATE}
 	if !writable {
 		attributes.Attr_set |= unix.MOUNT_ATTR_RDONLY
 	}
-	if err := setAttributes(tree, attributes); err != nil {
+	if err := setAttributes(tree, attributes); errors.Is(err, unix.ENOSYS) {
+		defer tree.Close()
+		restricted, err := restrictByRemounts(tree, uintptr(attributes.Attr_set))
+		return restricted, false, err
+	} else if err != nil {
 		return nil, false, errors.Join(err, tree.Close())
 	}
 	base := host.SandboxIDBase()

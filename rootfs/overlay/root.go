@@ -96,7 +96,7 @@ func (r *Root) mount(mountScratch func(target string) error) (err error) {
 		options += ",redirect_dir=on"
 	}
 	if err := mount("overlay", r.Path, "overlay", unix.MS_NOSUID|unix.MS_NODEV, options); err != nil {
-		return fmt.Errorf("%w: hutch needs Linux 5.19 or later, with the overlay module", err)
+		return fmt.Errorf("%w: hutch needs the overlay module, and Linux 5.10 for root or 5.15 for an ordinary user", err)
 	}
 	if r.Dir, err = openDir(r.Path); err != nil {
 		return err

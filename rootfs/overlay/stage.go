@@ -14,7 +14,6 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/hutch/hutch/internal/host"
 	"github.com/hutch/hutch/internal/undo"
 )
 
@@ -36,8 +35,9 @@ type layer struct {
 	dir  *os.File
 }
 
-// NewStage mounts layers, given top first, with their owners shifted to a sandbox's ids.
-func NewStage(layers []string) (_ *Stage, err error) {
+// NewStage mounts layers, given top first, with their owners shifted to a sandbox's ids. Where a mount cannot do that,
+// it asks shifted for the path of a copy that has those owners.
+func NewStage(layers []string, shifted func(layer string) (string, error)) (_ *Stage, err error) {
 	s := &Stage{calls: make(chan func())}
 	go s.serve()
 	s.undo.Add(func() error { close(s.calls); return nil })
@@ -48,7 +48,7 @@ func NewStage(layers []string) (_ *Stage, err error) {
 	// The thread's own end comes later, and a loop device is free only after that.
 	s.undo.Add(func() error { return s.Do(func() error { return unix.Unmount(stageDir, unix.MNT_DETACH) }) })
 	for _, path := range layers {
-		if err := s.Do(func() error { return s.mountLayer(path) }); err != nil {
+		if err := s.mountLayer(path, shifted); err != nil {
 			return nil, fmt.Errorf("mount the image's layer %s: %w", path, err)
 		}
 	}
@@ -146,32 +146,37 @@ func enterNamespace() error {
 	return os.Chdir(stageDir)
 }
 
-func (s *Stage) mountLayer(path string) error {
-	source, err := openDir(path)
-	if err != nil {
-		return err
-	}
-	s.undo.Add(source.Close)
-	tree, err := cloneTree(source, 0)
-	if err != nil {
-		return err
-	}
-	defer tree.Close()
-	if host.LayerIDBase() != host.SandboxIDBase() {
-		namespace, err := sandboxIDs()
-		if err == nil {
-			err = mapIDs(tree, namespace)
-		}
-		if err != nil {
-			return fmt.Errorf("%w: hutch needs Linux 5.19 or later, and $HUTCH_HOME on a file system with idmapped mounts, such as ext4, xfs or btrfs", err)
-		}
-	}
+// mountLayer keeps the layer's own folder for Lowers, so that what reads it finds the same on every host.
+func (s *Stage) mountLayer(path string, shifted func(string) (string, error)) error {
 	name := s.newName()
-	if err := os.Mkdir(name, 0o755); err != nil {
+	err := s.Do(func() error {
+		source, err := openDir(path)
+		if err != nil {
+			return err
+		}
+		s.undo.Add(source.Close)
+		s.layers = append(s.layers, layer{name, source})
+		tree, err := mappedTree(source)
+		if err != nil {
+			return err
+		}
+		defer tree.Close()
+		if err := os.Mkdir(name, 0o755); err != nil {
+			return err
+		}
+		return attach(tree, name)
+	})
+	if !errors.Is(err, ErrUnmapped) {
 		return err
 	}
-	s.layers = append(s.layers, layer{name, source})
-	return os.NewSyscallError("move_mount", unix.MoveMount(int(tree.Fd()), "", unix.AT_FDCWD, name, unix.MOVE_MOUNT_F_EMPTY_PATH))
+	if path, err = shifted(path); err != nil {
+		return err
+	}
+	return s.Do(func() error { return os.Symlink(path, name) })
+}
+
+func attach(tree *os.File, target string) error {
+	return os.NewSyscallError("move_mount", unix.MoveMount(int(tree.Fd()), "", unix.AT_FDCWD, target, unix.MOVE_MOUNT_F_EMPTY_PATH))
 }
 
 func mount(source, target, kind string, flags uintptr, options string) error {

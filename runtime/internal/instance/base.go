@@ -74,12 +74,14 @@ func NewBase(home string, image *images.Image, additions Additions, shared ...fs
 		return nil, unfit(err)
 	}
 	b.Cgroups.ExpectMove()
+	shifted := image.ShiftedLayer
 	if len(image.Layers) == 0 {
+		shifted = func(empty string) (string, error) { return empty, nil }
 		if image.Layers, err = b.dir.emptyLayer(); err != nil {
 			return nil, err
 		}
 	}
-	if b.stage, err = overlay.NewStage(image.Layers); err != nil {
+	if b.stage, err = overlay.NewStage(image.Layers, shifted); err != nil {
 		return nil, unfit(err)
 	}
 	b.undo.Add(b.stage.Close)
