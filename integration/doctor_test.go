@@ -35,7 +35,12 @@ func TestDoctorProvesEachProtectionWithoutAnImage(t *testing.T) {
 	for _, name := range []string{"kernel", "ids", "namespaces", "cgroups", "sandbox", "network", "seccomp", "memory", "swap", "cpus", "pids", "timeout", "disk"} {
 		wanted[name] = "ok"
 	}
+	wanted["layers"] = "ok: idmapped mounts"
+	if kernelBefore(5, 19) {
+		wanted["layers"] = "ok: copied once"
+	}
 	if rootless() {
+		wanted["layers"] = "ok: stored with"
 		wanted["large disk"] = "warning: --allow-missing disk"
 	}
 	if !hasDiskQuota() {
@@ -46,14 +51,12 @@ func TestDoctorProvesEachProtectionWithoutAnImage(t *testing.T) {
 	}
 }
 
-func TestDoctorNamesAHomeThatCannotHoldImages(t *testing.T) {
+func TestDoctorSaysThatAHomeWithoutIDMappedMountsNeedsCopies(t *testing.T) {
 	needRoot(t)
 	t.Parallel()
 	h := newEmptyHome(t)
-	out := finish(t, wrapped(t, h.command("doctor"), "unshare", "--mount", "sh", "-ec", `mount -t ramfs ramfs "$HUTCH_HOME"; exec "$@"`, "sh"))
-	if out.code != 1 || !strings.Contains(out.stdout, "idmapped mounts") || !strings.Contains(out.stdout, `mend "sandbox" first`) {
-		t.Errorf("got %+v", out)
-	}
+	out := finish(t, wrapped(t, h.command("doctor", "--json"), "unshare", "--mount", "sh", "-ec", `mount -t ramfs ramfs "$HUTCH_HOME"; exec "$@"`, "sh"))
+	expectChecks(t, out, 0, map[string]string{"sandbox": "ok", "layers": "ok: copied once"})
 }
 
 // Each host that lacks something is made in namespaces of the test's own, or for a moment in the VM.

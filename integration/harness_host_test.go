@@ -1,13 +1,13 @@
 package integration
 
 import (
-	"fmt"
 	"os"
 	"os/exec"
 	"slices"
 	"testing"
 	"time"
 
+	"github.com/hutch/hutch/internal/host"
 	"github.com/hutch/hutch/internal/testbed"
 )
 
@@ -73,11 +73,9 @@ func needVM(t *testing.T) {
 func rootless() bool { return os.Geteuid() != 0 }
 
 // hasDiskQuota reports whether a job with the default limits gets a quota. An ordinary user's needs Linux 6.6.
-func hasDiskQuota() bool {
-	var major, minor int
-	_, _ = fmt.Sscanf(contentOf("/proc/sys/kernel/osrelease"), "%d.%d", &major, &minor)
-	return !rootless() || major > 6 || major == 6 && minor >= 6
-}
+func hasDiskQuota() bool { return !rootless() || !kernelBefore(6, 6) }
+
+func kernelBefore(major, minor int) bool { return host.RunningKernel().Before(major, minor) }
 
 // waiveDisk lets an ordinary user's sandboxes go without the quotas that they cannot have. Those that they can, hold.
 func waiveDisk(args []string) []string {

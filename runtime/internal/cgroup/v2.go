@@ -109,8 +109,9 @@ func (*v2) memory(g *Group) Memory {
 	return Memory{Anonymous: field(stat, "anon"), Shared: field(stat, "shmem")}
 }
 
+// freedMemory is 0 before Linux 5.19, which keeps no peak.
 func (*v2) freedMemory(g *Group) int64 {
-	return number(g.read(memoryController, "memory.peak")) - number(g.read(memoryController, "memory.current"))
+	return max(number(g.read(memoryController, "memory.peak"))-number(g.read(memoryController, "memory.current")), 0)
 }
 
 func (*v2) reachedMemoryLimit(g *Group) bool {

@@ -13,17 +13,15 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/hutch/hutch/internal/host"
+	"github.com/hutch/hutch/rootfs/overlay"
 	"github.com/hutch/hutch/runtime/internal/cgroup"
 	"github.com/hutch/hutch/runtime/internal/rootless"
 )
 
-// Linux 5.19 brought idmapped layers to overlayfs, and memory.peak.
-const oldestMajor, oldestMinor = 5, 19
-
 // prerequisites are what a sandbox cannot start without. An old kernel only warns, since it may have had features added.
 func prerequisites() []examination {
 	return []examination{
-		{"kernel", func(*prober) (string, error) { return kernel(host.Sysctl("kernel.osrelease")) }, Warning},
+		{"kernel", func(*prober) (string, error) { return kernel(host.RunningKernel(), host.Rootless()) }, Warning},
 		{"ids", (*prober).ids, Failed},
 		{"namespaces", (*prober).namespaces, Failed},
 		{"cgroups", (*prober).cgroups, Failed},
@@ -39,16 +37,36 @@ func conveniences() []examination {
 	return list
 }
 
-func kernel(release string) (string, error) {
-	var major, minor int
-	_, _ = fmt.Sscanf(release, "%d.%d", &major, &minor)
-	if cmp.Or(major-oldestMajor, minor-oldestMinor) < 0 {
+func kernel(release host.Kernel, rootless bool) (string, error) {
+	minor, whom := 10, "root"
+	if rootless {
+		minor, whom = 15, "an ordinary user"
+	}
+	if release.Before(5, minor) {
 		return "", &host.Unfit{
-			Problem: fmt.Sprintf("Linux %s is older than the %d.%d that hutch needs", release, oldestMajor, oldestMinor),
-			Remedy:  "install a newer kernel, such as linux-generic-hwe-22.04 on Ubuntu 22.04",
+			Problem: fmt.Sprintf("Linux %s is older than the 5.%d that hutch needs for %s", release, minor, whom),
+			Remedy:  "install a newer kernel, such as linux-generic-hwe-20.04 on Ubuntu 20.04",
 		}
 	}
-	return "Linux " + release, nil
+	return "Linux " + string(release), nil
+}
+
+// layers says how the files of images come to be a sandbox's own.
+func (p *prober) layers() (string, error) {
+	if host.Rootless() {
+		return "images are stored with a sandbox's owners", nil
+	}
+	dir, err := host.Home(p.options.Home)
+	if err != nil {
+		return "", err
+	}
+	if _, err := os.Stat(dir + "/images"); err == nil {
+		dir += "/images/"
+	}
+	if err = overlay.TryMapping(dir); errors.Is(err, overlay.ErrUnmapped) {
+		return fmt.Sprintf("each image is copied once with a sandbox's owners, and takes twice the space: %v", err), nil
+	}
+	return "images are shown through idmapped mounts", err
 }
 
 func (*prober) ids() (string, error) {

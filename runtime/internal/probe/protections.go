@@ -22,6 +22,7 @@ const (
 
 func protections() []examination {
 	return []examination{
+		{"layers", (*prober).layers, Failed},
 		{"network", (*prober).network, Failed},
 		{"seccomp", (*prober).seccomp, Failed},
 		{"memory", (*prober).memory, Failed},
