@@ -97,3 +97,16 @@ func TestWithoutIDMappedLayers(t *testing.T) {
 		expectOutput(t, h.in(t).call(list...), 0, mapped)
 	})
 }
+
+// Before Linux 5.12 each mount of a tree has to be restricted by itself.
+func TestIsolationOfAMountInsideAMount(t *testing.T) {
+	needRoot(t)
+	t.Parallel()
+	h := newHome(t, "base")
+	h.write("shared/inner mount/hidden", "")
+	const prepare = `mount -t tmpfs -o noexec,mode=777 tmpfs "shared/inner mount"; echo inside >"shared/inner mount/file"; exec "$@"`
+	cmd := h.command("exec", "--timeout", "none", "--mount", "shared:/ro", "--mount", "shared/inner mount/file:/file", "--", "sh", "-c",
+		`cat /ro/*/* /file; grep -E ' /(ro/|file)' /proc/self/mountinfo | cut -d' ' -f6 | cut -d, -f1-4`)
+	expectOutput(t, finish(t, wrapped(t, cmd, "unshare", "--mount", "sh", "-ec", prepare, "sh")), 0,
+		"inside\ninside\n"+strings.Repeat("ro,nosuid,nodev,noexec\n", 2))
+}

@@ -2,7 +2,10 @@ package overlay
 
 import (
 	"errors"
+	"fmt"
 	"os"
+	"slices"
+	"strings"
 
 	"github.com/moby/sys/mountinfo"
 	"golang.org/x/sys/unix"
@@ -66,5 +69,15 @@ func remountAll(target string, flags uintptr) error {
 			return err
 		}
 	}
-	return nil
+	// A path may have led elsewhere, if another mount covers it or somebody has renamed a folder meanwhile.
+	mounts, err = mountinfo.GetMounts(mountinfo.PrefixFilter(target))
+	for _, m := range mounts {
+		options := strings.Split(m.Options, ",")
+		for flag, name := range map[uintptr]string{unix.MS_RDONLY: "ro", unix.MS_NOSUID: "nosuid", unix.MS_NODEV: "nodev"} {
+			if flags&flag != 0 && !slices.Contains(options, name) {
+				return fmt.Errorf("before Linux 5.12 the covered mount at .%s cannot be made %s", strings.TrimPrefix(m.Mountpoint, target), name)
+			}
+		}
+	}
+	return err
 }
