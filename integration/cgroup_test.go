@@ -124,7 +124,7 @@ func TestCgroupV2GivesNoSwap(t *testing.T) {
 	needRoot(t)
 	h := newHome(t, "base")
 	swap := h.Base + "/swap"
-	succeed(t, exec.Command("sh", "-ec", `fallocate -l 256M "$0"; chmod 600 "$0"; mkswap -q "$0"; swapon "$0"`, swap))
+	succeed(t, exec.Command("sh", "-ec", `fallocate -l 256M "$0"; chmod 600 "$0"; mkswap "$0" >/dev/null; swapon "$0"`, swap))
 	defer func() { succeed(t, exec.Command("swapoff", swap)) }()
 	h.run(fields{"command": []string{"sh", "-c", "head -c 64M /dev/zero | tail >/dev/null"}, "limits": fields{"memory": "32m"}}).
 		expect(t, want{"status": "out_of_memory", "reason": "memory"})
