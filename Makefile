@@ -15,7 +15,7 @@ GO_TEST := go test -tags $(TAGS) -trimpath -exec '$(AS_ROOT) env $(TEST)'
 IMAGES ?= polyglot
 CACHED_HUTCH := $(AS_ROOT) sh -c 'HUTCH_HOME=$${XDG_CACHE_HOME:-$$HOME/.cache}/hutch-test exec bin/hutch "$$@"' hutch
 
-.PHONY: build $(PROGRAMS) run images test test-go test-names test-race test-python test-vm cross stress bench lint tree install dist clean
+.PHONY: build $(PROGRAMS) run images test test-go test-names test-race test-python test-vm test-quick test-hosts cross stress bench lint tree install dist clean
 .NOTPARALLEL:
 
 build: $(PROGRAMS)
@@ -61,6 +61,26 @@ test-vm: images bin/hutch-serve
 	go test -tags $(TAGS) -trimpath -c -o bin/integration.test ./integration
 	$(AS_ROOT) scripts/vm/test $(VM)
 
+# For a first look at a machine: the core of the integration tests, with two small images and no VM.
+QUICK := ^Test(Doctor|Isolation$$|IsolationOfMounts|Limit|Status|Cleanup|FilesInAResult|Inputs|SessionLife|LiveRollback)|^TestCases$$/^(run|files|batch)$$
+
+test-quick: IMAGES = base python
+test-quick: images
+	$(GO_TEST) -count=1 -timeout=20m -run '$(QUICK)' ./integration
+
+# The hosts that are too slow for CI.
+HOSTS ?= 5.10-root 5.10-plain 5.10-upgrade arm64-root arm64-user
+
+test-hosts: IMAGES = base python
+test-hosts: images bin/hutch-serve
+	@scripts/setup vm hosts
+	go test -tags $(TAGS) -trimpath -c -o bin/integration.test ./integration
+ifneq ($(filter arm64-%,$(HOSTS)),)
+	scripts/cross arm64 $(BUILD) -o bin/arm64/ ./cmd/hutch ./cmd/hutch-serve
+	scripts/cross arm64 go test -tags $(TAGS) -trimpath -c -o bin/arm64/integration.test ./integration
+endif
+	$(AS_ROOT) scripts/vm/test $(HOSTS)
+
 stress: images
 	HUTCH_STRESS=full $(GO_TEST) -count=1 -timeout=3h -v -run '^Test(Fault|LiveProperty)' ./integration
 
@@ -69,10 +89,9 @@ bench: build images
 	$(BUILD) -o bin/bench ./scripts/bench
 	$(AS_ROOT) env $(TEST) bin/bench $(if $(CORPUS),-corpus $(CORPUS)) $(BENCH)
 
-# Compiles every package for arm64. Linking would take that platform's libseccomp.
 cross:
-	@scripts/setup build cross
-	CGO_ENABLED=1 GOARCH=arm64 CC=aarch64-linux-gnu-gcc go list -tags $(TAGS) -export ./... >/dev/null
+	@scripts/setup build
+	scripts/cross arm64 go list -tags $(TAGS) -export ./... >/dev/null
 
 lint:
 	@scripts/setup build lint
@@ -85,8 +104,11 @@ tree: build
 install: tree
 	scripts/package install '$(DESTDIR)$(PREFIX)'
 
+ARCHITECTURES ?= amd64 arm64
+
 dist: tree
-	scripts/package archives
+	for architecture in $(ARCHITECTURES); do scripts/cross $$architecture $(BUILD) -o bin/$$architecture/ $(PROGRAMS:bin/%=./cmd/%) || exit; done
+	scripts/package archives $(ARCHITECTURES)
 
 clean:
 	rm -rf bin dist
