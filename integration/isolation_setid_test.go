@@ -45,8 +45,8 @@ func TestIsolationOfSetuidFilesInAWritableMount(t *testing.T) {
 			t.Run(way+"/"+user, func(t *testing.T) {
 				t.Parallel()
 				h := newHome(t, "python")
-				guarded := privilegedFiles(t, h)
 				plain := h.write("shared/sub/plain", "good")
+				guarded := privilegedFiles(t, h, user)
 				paths := "/one /rw/sub/plain /rw/setuid /rw/sub/setgid /rw/sub/link /rw/sub/capable /rw/unexecutable"
 				if user == "user" {
 					paths += " /rw/private/setuid"
@@ -82,17 +82,23 @@ func TestIsolationOfSetuidFilesInAWritableMount(t *testing.T) {
 	}
 }
 
-func privilegedFiles(t *testing.T, h *home) (paths []string) {
+func privilegedFiles(t *testing.T, h *home, user string) (paths []string) {
 	t.Helper()
-	for name, mode := range map[string]fs.FileMode{
+	modes := map[string]fs.FileMode{
 		"one":                   0o755 | fs.ModeSetuid,
 		"shared/setuid":         0o755 | fs.ModeSetuid,
 		"shared/sub/setgid":     0o755 | fs.ModeSetgid,
 		"shared/sub/capable":    0o755,
 		"shared/unexecutable":   0o644 | fs.ModeSetgid,
 		"shared/private/setuid": 0o755 | fs.ModeSetuid,
-	} {
+	}
+	for name := range modes {
 		paths = append(paths, h.write(name, "good"))
+	}
+	if kernelBefore(5, 12) { // No mount can make the files the job's own.
+		h.host("chown", "-R", map[string]string{"root": "2000000000:2000000000", "user": "2000001000:2000001000"}[user], "shared", "one")
+	}
+	for name, mode := range modes {
 		check(t, os.Chmod(filepath.Join(h.Work, name), mode))
 	}
 	check(t, os.Link(h.Work+"/shared/setuid", h.Work+"/shared/sub/link"))
