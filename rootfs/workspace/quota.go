@@ -7,15 +7,20 @@ import (
 	"os"
 	"strconv"
 	"strings"
+	"sync"
 
 	"github.com/docker/go-units"
 	"golang.org/x/sys/unix"
 
 	"github.com/hutch/hutch/internal/dirfd"
+	"github.com/hutch/hutch/internal/host"
 )
 
 // ledgerWidth is fixed so that an update overwrites the number in place, which works on a full disk too.
 const ledgerWidth = 20
+
+// bootID follows the number. The ledger is never synced, so one from before a reboot may be out of date.
+var bootID = sync.OnceValue(func() string { return host.Sysctl("kernel.random.boot_id") })
 
 // charge is what a file counts against the quota: whole blocks, so that a great many tiny files fill it too.
 func charge(size int64) int64 {
@@ -62,7 +67,7 @@ func (w *Workspace) errFull() error {
 }
 
 // locked runs change alone among all processes. It must keep used, the bytes that the workspace holds, up to date.
-// The ledger is blank meanwhile, so after a kill or a failure the next process counts the files again.
+// The ledger is blank meanwhile, so after a kill or a failure, as after a reboot, the next process counts the files again.
 func (w *Workspace) locked(change func(used *int64) error) error {
 	ledger, err := os.OpenFile(w.path(ledgerFile), os.O_RDWR|os.O_CREATE, 0o600)
 	if err != nil {
@@ -72,10 +77,11 @@ func (w *Workspace) locked(change func(used *int64) error) error {
 	if err := flock(ledger, unix.LOCK_EX); err != nil {
 		return err
 	}
-	text := make([]byte, ledgerWidth)
+	text := make([]byte, ledgerWidth+len(bootID()))
 	n, _ := ledger.ReadAt(text, 0) // What is short or unreadable is no number.
-	used, err := strconv.ParseInt(strings.TrimSpace(string(text[:n])), 10, 64)
-	if err != nil || used < 0 {
+	number, current := strings.CutSuffix(string(text[:n]), bootID())
+	used, err := strconv.ParseInt(strings.TrimSpace(number), 10, 64)
+	if err != nil || used < 0 || !current {
 		if _, used, err = w.recount(); err != nil {
 			return err
 		}
@@ -87,7 +93,7 @@ func (w *Workspace) locked(change func(used *int64) error) error {
 	if err := change(&used); err != nil {
 		return err
 	}
-	_, _ = ledger.WriteAt(fmt.Appendf(nil, "%*d", ledgerWidth, used), 0) // If it stays blank, it is counted again.
+	_, _ = ledger.WriteAt(fmt.Appendf(nil, "%*d%s", ledgerWidth, used, bootID()), 0) // If it stays blank, it is counted again.
 	return nil
 }
 
