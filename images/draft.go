@@ -207,9 +207,12 @@ func (d *draft) publish(name string, about label) (image *Image, err error) {
 		}
 		// An existing manifest must stay the same file: its users' locks are on it.
 		if path := s.path(manifestsDir, hexOf(about.Digest)); !exists(path) {
-			if err := s.writeJSON(path, d.manifest); err != nil {
-				return err
-			}
+			err = s.writeJSON(path, d.manifest)
+		} else {
+			err = syncDir(s.path(manifestsDir)) // Its writer may have been killed before that.
+		}
+		if err != nil {
+			return err
 		}
 		if image, err = s.hold(about.Digest); err != nil || name == "" {
 			return err

@@ -6,6 +6,8 @@ import (
 	"os"
 	"path/filepath"
 	"time"
+
+	"github.com/hutch/hutch/internal/durable"
 )
 
 // Remove deletes the file that a reference leads to, from the quarantine too.
@@ -100,5 +102,14 @@ func (w *Workspace) removing(change func(used *int64) error) error {
 	if s, err := newStage(filepath.Dir(w.dir)); err == nil {
 		defer s.remove()
 	}
-	return w.locked(change)
+	if err := w.locked(change); err != nil {
+		return err
+	}
+	// No power cut may bring back what was removed.
+	for _, dir := range []string{objectsDir, quarantineDir, prefixesDir} {
+		if err := durable.Sync(w.path(dir)); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+	}
+	return nil
 }
