@@ -92,7 +92,8 @@ func (s *Store) Prune() (freed Pruned, err error) {
 			freed.Layers++
 			freed.Bytes += usage.Bytes
 		}
-		return err
+		// No power cut may bring back a layer whose files are gone.
+		return errors.Join(err, syncDir(s.path(layersDir)))
 	})
 	return freed, errors.Join(err, s.Sweep())
 }

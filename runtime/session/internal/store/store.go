@@ -26,6 +26,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/hutch/hutch/internal/durable"
 	"github.com/hutch/hutch/runtime/job"
 )
 
@@ -145,10 +146,12 @@ func (f Folder) Retire(expired bool) error {
 			_ = os.WriteFile(f.tombstone(), nil, 0o600)
 		}
 	}
-	if err := os.Remove(f.Path(recordName)); !errors.Is(err, fs.ErrNotExist) {
+	if err := os.Remove(f.Path(recordName)); errors.Is(err, fs.ErrNotExist) {
+		return nil
+	} else if err != nil {
 		return err
 	}
-	return nil
+	return durable.Sync(f.Path()) // No power cut may bring back a session whose files are gone.
 }
 
 // Delete removes what is left of a retired session, whose sandbox must be gone.
