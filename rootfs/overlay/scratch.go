@@ -79,7 +79,7 @@ func (s Scratch) prepare(last *undo.Stack) (mountAt func(target string) error, r
 	defer disk.Close()
 	device, err := attachLoop(disk)
 	if err != nil {
-		return nil, nil, fmt.Errorf("attach a loop device: %w: load the loop module, or keep limits.disk to half of limits.memory", err)
+		return nil, nil, fmt.Errorf("attach a loop device: %w: %s, or keep limits.disk to half of limits.memory", err, loopRemedy())
 	}
 	options := "noinit_itable,errors=remount-ro"
 	if s.Keep {
@@ -172,7 +172,7 @@ func attachLoop(disk *os.File) (*os.File, error) {
 		if err != nil {
 			return nil, err
 		}
-		device, err := os.OpenFile(fmt.Sprint("/dev/loop", number), os.O_RDWR, 0)
+		device, err := openLoop(number)
 		if errors.Is(err, unix.ENXIO) {
 			continue // Its last user is just letting go.
 		}
