@@ -256,3 +256,14 @@ func TestANewerFormatIsLeftAlone(t *testing.T) {
 	_, err := Open(home, "a")
 	wantError(t, err, "upgrade hutch")
 }
+
+func TestALedgerFromBeforeARebootIsNotBelieved(t *testing.T) {
+	w := open(t, t.TempDir(), "a")
+	check(t, store(w, "whole"))
+	for ledger, wanted := range map[string]int64{bootID(): 7, strings.Repeat("0", len(bootID())): charge(1), "": charge(1)} {
+		check(t, os.WriteFile(w.path(ledgerFile), []byte(strings.Repeat(" ", ledgerWidth-1)+"7"+ledger), 0o600))
+		if used, err := w.Used(); err != nil || used != wanted {
+			t.Errorf("with the boot %q: got %d and %v, want %d", ledger, used, err, wanted)
+		}
+	}
+}
