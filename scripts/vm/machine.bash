@@ -1,0 +1,30 @@
+# shellcheck shell=bash disable=SC2034
+# For the scripts that boot the machine of add-packages. It sets kernel, disk, a work folder, and a payload with the tests.
+cd "$(dirname "${BASH_SOURCE[0]}")/../.." || exit
+work=$(mktemp -d)
+trap 'rm -r "$work"' EXIT
+
+VM_BOOT=echo scripts/vm/test 6.12-root >"$work/machine"
+read -r _ kernel plain_disk _ <"$work/machine"
+# Inside the plain disk's folder, it is dropped along with that.
+disk=${plain_disk%/*}/$(sha256sum <scripts/vm/add-packages | cut -c-16)/root.ext4
+if [[ ! -e $disk ]]; then
+  echo "vm: adding packages to the machine's disk, once" >&2
+  scripts/vm/add-packages "$plain_disk" "$work"
+  mkdir -p "${disk%/*}" && mv "$work/root.ext4" "$disk.new" && mv "$disk.new" "$disk"
+fi
+
+payload=$work/payload
+mkdir "$payload"
+cp -r bin/hutch bin/integration.test integration/testdata "$payload"
+
+# write_command HOST SCRIPT
+write_command() {
+  install /dev/stdin "$payload/command" <<COMMAND
+#!/bin/bash
+export HUTCH_TEST_VM=$1 HUTCH_TEST_BINARY=/opt/hutch CI=true
+$2
+COMMAND
+}
+
+core='^Test(DoctorProves|CgroupV2Enforces|Limit(Memory|Pids|Disk)$|Isolation(OfMounts|IsTheSame.*)?$|SessionLife(From|Goes)|CleanupAfter)'
