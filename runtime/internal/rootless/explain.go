@@ -3,6 +3,7 @@ package rootless
 import (
 	"fmt"
 	"os"
+	"regexp"
 	"strings"
 
 	"golang.org/x/sys/unix"
@@ -26,20 +27,26 @@ func ExplainRefusal(cause error) *host.Unfit {
 	case host.InContainer():
 		return &host.Unfit{
 			Problem: fmt.Sprintf("hutch runs inside a container that allows it no namespaces of its own (%v)", cause),
-			Remedy:  "run it on the host, in a virtual machine, or as root of a privileged container",
+			Remedy:  "run it as root of a container that is privileged, or has the flags that \"hutch doctor\" then names",
 		}
 	case host.Rootless() && host.Sysctl("kernel.apparmor_restrict_unprivileged_userns") == "1":
 		binary, _ := os.Executable()
-		return &host.Unfit{
-			Problem: "AppArmor keeps user namespaces from programs that have no profile",
-			Remedy: fmt.Sprintf(`put 'abi <abi/4.0>, profile hutch %q flags=(unconfined) { userns, }' in /etc/apparmor.d/hutch `+
-				`and run "sudo apparmor_parser -r /etc/apparmor.d/hutch"`, binary),
-		}
+		return needsProfile(binary)
 	}
 	return &host.Unfit{
 		Problem: fmt.Sprintf("the kernel refused a namespace (%v)", cause),
 		Remedy: "run hutch outside any chroot, seccomp filter or unit with RestrictNamespaces=, " +
 			"and check the limits in /proc/sys/user",
+	}
+}
+
+// needsProfile names the profile and its file after the program's path, as the package does, so none replaces another's.
+func needsProfile(program string) *host.Unfit {
+	name := regexp.MustCompile(`[^\w-]`).ReplaceAllString(strings.TrimPrefix(program, "/"), ".")
+	return &host.Unfit{
+		Problem: "AppArmor keeps user namespaces from programs that have no profile",
+		Remedy: fmt.Sprintf(`put 'abi <abi/4.0>, profile %s %q flags=(unconfined) { userns, }' in /etc/apparmor.d/%[1]s `+
+			`and run "sudo apparmor_parser -r /etc/apparmor.d/%[1]s"`, name, program),
 	}
 }
 
