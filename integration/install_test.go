@@ -36,7 +36,7 @@ func TestInstall(t *testing.T) {
 	}{
 		{"clone", `make install PREFIX="$1"`, "", true},
 		{"package", `make dist ARCHITECTURES="$(go env GOARCH)"; tar -tzf dist/hutch-*.tar.gz | grep -q /bin/hutch-agent; mkdir -p "$1/var/lib/dpkg"
-			dpkg --root "$1" --log /dev/null --force-depends --install dist/hutch_*.deb`, "/usr", true},
+			dpkg --root "$1" --log /dev/null --force-depends --force-script-chrootless --install dist/hutch_*.deb`, "/usr", true},
 		{"go install", `GOBIN="$1/bin" GOFLAGS=-buildvcs=true go install ./cmd/...`, "", false},
 	} {
 		t.Run(way.name, func(t *testing.T) {
