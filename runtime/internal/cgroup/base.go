@@ -37,8 +37,8 @@ func claimBase() (string, error) {
 	case !exists(own + "/cgroup.type"):
 		// Only the true root lacks that file. It alone may hold processes and have controllers for its children.
 		return sharedBase, cannotDivide(own, enterSharedBase())
-	case own != mountPoint && !slices.Equal(processesIn(own), []int{os.Getpid()}):
-		// The root of a container is no one else's to manage, but this group may be.
+	case own != mountPoint && !host.InContainer() && !slices.Equal(processesIn(own), []int{os.Getpid()}):
+		// This group may be another's to manage. A container's is not, even where it sees the host's whole tree, as in a privileged pod.
 		return "", cannotDivide(own, errors.New("it holds other processes"))
 	}
 	return own, cannotDivide(own, vacate(own))
@@ -81,7 +81,7 @@ func cannotDivide(dir string, cause error) error {
 		Remedy:  "start it alone in a cgroup that it may write, or beside others in a child of one, named " + hostLeaf,
 	}
 	if host.InContainer() {
-		unfit.Remedy = "it runs inside a container, which must be privileged, with its cgroups mounted writable"
+		unfit.Remedy = "it runs inside a container: make that privileged, or start it with --security-opt unmask=ALL (Docker: writable-cgroups=true)"
 	}
 	return unfit
 }
