@@ -23,6 +23,7 @@ func prerequisites() []examination {
 	return []examination{
 		{"kernel", func(*prober) (string, error) { return kernel(host.RunningKernel(), host.Rootless()) }, Warning},
 		{"ids", (*prober).ids, Failed},
+		{"container", (*prober).container, Failed},
 		{"namespaces", (*prober).namespaces, Failed},
 		{"cgroups", (*prober).cgroups, Failed},
 	}
