@@ -74,7 +74,9 @@ func TestPowerCutLeftAllWhole(t *testing.T) {
 		t.Run(cut.fileSystem()+"/"+w.name, func(t *testing.T) {
 			var acknowledged []string
 			for line := range strings.Lines(mustRead(t, "/opt/before-the-cut")) {
-				if what, ours := strings.CutPrefix(line, "acknowledged "+w.name+" "); ours {
+				// The cut may have come before the line's full stop.
+				what, ours := strings.CutPrefix(line, "acknowledged "+w.name+" ")
+				if what, whole := strings.CutSuffix(what, " .\n"); ours && whole {
 					acknowledged = append(acknowledged, strings.Fields(what)...)
 				}
 			}
@@ -112,7 +114,7 @@ func TestPowerCutComes(t *testing.T) {
 
 	write := func(t *testing.T, i, n int) {
 		if acknowledged := workloads[i].write(homes[i].in(t), n); !t.Failed() {
-			fmt.Fprintln(os.Stdout, "acknowledged", workloads[i].name, acknowledged)
+			fmt.Fprintln(os.Stdout, "acknowledged", workloads[i].name, acknowledged, ".")
 		}
 	}
 	for i := range workloads {

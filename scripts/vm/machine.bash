@@ -4,8 +4,8 @@ cd "$(dirname "${BASH_SOURCE[0]}")/../.." || exit
 work=$(mktemp -d)
 trap 'rm -r "$work"' EXIT
 
-VM_BOOT=echo scripts/vm/test 6.12-root >"$work/machine"
-read -r _ kernel plain_disk _ <"$work/machine"
+arguments=$(VM_BOOT='echo' scripts/vm/test 6.12-root)
+read -r _ kernel plain_disk _ <<<"$arguments"
 # Inside the plain disk's folder, it is dropped along with that.
 disk=${plain_disk%/*}/$(sha256sum <scripts/vm/add-packages | cut -c-16)/root.ext4
 if [[ ! -e $disk ]]; then
