@@ -141,6 +141,8 @@ type Isolation struct {
 	ImageDigest   string `json:"image_digest"`
 	// Network is "none" or "allow_list".
 	Network string `json:"network"`
+	// Disk is "quota" where the kernel refuses writes past the limit, and "watched" where hutch stops the job soon after.
+	Disk string `json:"disk"`
 	// Warm is true for a sandbox made from a template, and Forked when its interpreter was too.
 	Warm   bool `json:"warm"`
 	Forked bool `json:"forked,omitempty"`

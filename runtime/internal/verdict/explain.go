@@ -68,6 +68,8 @@ func (j Subject) limitsMet(s Snapshot) (clauses string) {
 // was freed, beyond the program's own.
 func (j Subject) diskWasFull(s Snapshot) bool {
 	switch {
+	case s.Disk.PastLimit || s.Disk.HostFull:
+		return false // That is the verdict itself.
 	case s.Disk.SeenFull || s.Disk.Room < 256<<10:
 		return true
 	case s.Clues.noSpace:

@@ -61,6 +61,8 @@ type Disk struct {
 	// Room is what is free now.
 	Room     int64
 	SeenFull bool
+	// Where there is no quota, hutch stops it once the files pass the limit, or the host's disk is nearly full.
+	PastLimit, HostFull bool
 }
 
 // Usage returns the cost.

@@ -84,6 +84,12 @@ func (j Subject) imposed(s Snapshot, underSetupTimeout bool) (Verdict, bool) {
 	case s.Memory.Killed:
 		return Verdict{job.OutOfMemory, "host_memory", sentence("was killed below its own limit, because the host or a cgroup around hutch " +
 			"ran out of memory: give that more, or run fewer jobs at once"), killed, ""}, true
+	case s.Disk.PastLimit:
+		return Verdict{job.Failed, "disk", sentence("was stopped because the sandbox's files took more than %v of disk: write less, or %s",
+			j.Limits.Disk, j.raise("limits.disk (--disk)")), killed, ""}, true
+	case s.Disk.HostFull:
+		return Verdict{job.Failed, "host_disk", sentence("was stopped because the host's disk is nearly full, and has lost more than the "+
+			"sandbox's %v while that ran: free some under $HUTCH_HOME", j.Limits.Disk), killed, ""}, true
 	case s.OutOfCPUTime:
 		return Verdict{job.Timeout, "cpu_time", sentence("used more than %v of CPU time: raise limits.cpu_time (--cpu-time)", j.Limits.CPUTime), timeoutExitCode, ""}, true
 	case s.Stop == WallTimeStop:
