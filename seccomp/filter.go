@@ -16,6 +16,8 @@ type Options struct {
 	CacheDir string
 	// ForbidSetID denies every call that would set a setuid or setgid bit, for a job that can write to the host's files.
 	ForbidSetID bool
+	// NoPreallocation declines the calls that take any amount of disk at once, for a job whose disk has no quota.
+	NoPreallocation bool
 	// Learn sends allowed calls to the [Watcher] too, which records them and lets them go on.
 	Learn bool
 	// Template is for a warm interpreter that has no listener. Its children may enter a sandbox, and load their own
@@ -61,6 +63,9 @@ func (p *Profile) guarded(options Options) rule.Table {
 	}
 	if options.ForbidSetID {
 		first = builtin.SetIDGuard().Over(first)
+	}
+	if options.NoPreallocation {
+		first = builtin.PreallocationGuard().Over(first)
 	}
 	return first.Over(builtin.WithFallbacks(p.table))
 }

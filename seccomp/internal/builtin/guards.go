@@ -54,6 +54,18 @@ func SetIDGuard() rule.Table {
 	return t
 }
 
+// PreallocationGuard answers as a file system does that cannot reserve space. glibc's posix_fallocate then writes.
+func PreallocationGuard() rule.Table {
+	// The ioctls FS_IOC_RESVSP, FS_IOC_RESVSP64 and FS_IOC_ZERO_RANGE lead to fallocate too.
+	const reserve, reserve64, zeroRange = 0x40305828, 0x4030582a, 0x40305839
+	t := rule.NewTable()
+	t.Add([]string{"fallocate"}, decline(unix.EOPNOTSUPP, rule.Bits(1, unix.FALLOC_FL_PUNCH_HOLE, 0)))
+	for _, request := range []uint32{reserve, reserve64, zeroRange} {
+		t.Add([]string{"ioctl"}, decline(unix.EOPNOTSUPP, rule.Int(1, request)))
+	}
+	return t
+}
+
 // TemplateAdditions is what a warm interpreter's child needs to enter its sandbox, before it loads the job's filter.
 func TemplateAdditions() rule.Table {
 	t := rule.NewTable()
