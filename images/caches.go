@@ -66,7 +66,7 @@ func cacheRecipe(view *layer.View, variables []string) *recipe.Recipe {
 		matches, _ := view.Glob(pattern)
 		return len(matches) > 0
 	}
-	// A disk of up to half the memory needs no loop device, which an ordinary user lacks.
+	// A disk of up to half the memory needs no loop device.
 	r := &recipe.Recipe{Limits: json.RawMessage(`{"memory": "3g", "disk": "1500m"}`)}
 	if prefixOf("sh") == "" {
 		return r

@@ -91,7 +91,7 @@ func addCaches(ctx context.Context, store *images.Store, name, digest string, in
 	if installing != nil {
 		return "", installing
 	}
-	cached, err := newBuilder(store, sandbox.Options{AllowMissing: []string{"disk"}}).AddCaches(ctx, name)
+	cached, err := newBuilder(store, sandbox.Options{}).AddCaches(ctx, name)
 	if err != nil && ctx.Err() == nil {
 		store.Report(images.Progress{Warning: "the standard library was not compiled, so jobs will start more slowly: " + err.Error()})
 	}

@@ -24,8 +24,11 @@ func (s *Session) WriterAs(user string, options job.Options) (writer inputs.Writ
 // Usage returns the processor time so far, and the memory and disk that are taken now.
 func (s *Session) Usage() (cpu time.Duration, memory, disk int64) {
 	cpu, memory = s.sandbox.Processes.Usage()
-	return cpu, memory, max(s.sandbox.Spec.Disk-s.sandbox.Root.Room(), 0)
+	return cpu, memory, max(s.sandbox.Spec.Disk-s.sandbox.DiskRoom(), 0)
 }
+
+// CheckInputsFit returns an error if the files are past a limit that no quota keeps.
+func (s *Session) CheckInputsFit() error { return s.sandbox.CheckInputsFit() }
 
 // Sync returns an error unless all that was written is whole on disk.
 func (s *Session) Sync() error { return s.sandbox.Root.Sync() }

@@ -66,12 +66,13 @@ func (p *Processes) thaw() error {
 	}
 	p.changed.Broadcast()
 	p.downtime.End()
+	p.disk.Wake()
 	return p.eachTree((*process.Process).Thaw)
 }
 
 // eachTree needs the mutex.
 func (p *Processes) eachTree(do func(*process.Process) error) (err error) {
-	if p.shared == nil {
+	if p.shared == nil && !p.sandbox.DiskWatched {
 		return nil
 	}
 	for tree := range p.held {

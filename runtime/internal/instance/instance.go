@@ -86,6 +86,8 @@ type Instance struct {
 	// SnapshotEnv returns variables with which the process starts from a snapshot and then does the same, or nil.
 	SnapshotEnv func(spec process.Spec, baseEnv map[string]string) map[string]string
 
+	// DiskWatched is set where the kernel gives no quota, so that hutch has to watch the disk.
+	DiskWatched bool
 	// Missing lists the limits that it lacks, and Written the paths that hutch itself has written in it.
 	Missing, Written []string
 	Warnings         []string
@@ -165,13 +167,13 @@ func (b *Base) Clone(spec Spec, below *overlay.Root) (_ *Instance, err error) {
 
 // mountRoot first refuses a host that cannot enforce the limits.
 func (i *Instance) mountRoot(spec Spec, below *overlay.Root) (err error) {
-	lacking := maps.Clone(i.Base.Cgroups.Missing)
+	lacking := i.Base.Cgroups.Missing
 	scratch := overlay.Scratch{Bytes: spec.Disk, Dir: spec.Dir, Keep: spec.Dir != ""}
 	if !spec.DiskInMemory() {
 		scratch.Dir = cmp.Or(spec.Dir, i.Base.Dir())
 	}
-	if why := scratch.Unenforceable(); why != "" {
-		lacking["disk"], scratch.Bytes, scratch.Dir = why, 0, cmp.Or(spec.Dir, i.Base.Dir())
+	if i.DiskWatched = scratch.Unenforceable() != ""; i.DiskWatched {
+		scratch.Bytes, scratch.Dir = 0, cmp.Or(spec.Dir, i.Base.Dir())
 	}
 	i.Missing = slices.AppendSeq([]string{}, maps.Keys(lacking))
 	slices.Sort(i.Missing)
@@ -195,7 +197,11 @@ func (i *Instance) SetUp(spec Spec) (err error) {
 	if i.Processes, err = newProcesses(i); err != nil {
 		return err
 	}
-	i.undo.Add(i.Processes.Close)
+	if i.undo.Add(i.Processes.Close); i.DiskWatched {
+		if err := i.Processes.watchDisk(); err != nil {
+			return err
+		}
+	}
 	if err := i.attachMounts(); err != nil {
 		return err
 	}

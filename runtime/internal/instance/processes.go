@@ -8,6 +8,7 @@ import (
 	"sync"
 
 	"github.com/hutch/hutch/runtime/internal/cgroup"
+	"github.com/hutch/hutch/runtime/internal/diskwatch"
 	"github.com/hutch/hutch/runtime/internal/guest"
 	"github.com/hutch/hutch/runtime/internal/process"
 	"github.com/hutch/hutch/runtime/job"
@@ -18,6 +19,8 @@ type Processes struct {
 	sandbox *Instance
 	// shared holds the limits under Spec.SharedLimits. Otherwise it is nil, and each tree has its own.
 	shared *cgroup.Group
+	// disk is nil under a quota.
+	disk *diskwatch.Watch
 
 	mutex sync.Mutex
 	// held is true for a tree that has an owner. The others are let go once they are empty.
@@ -66,6 +69,7 @@ func (p *Processes) Start(spec process.Spec, limits *cgroup.Limits) (started *pr
 		}
 		return err
 	})
+	p.disk.Wake()
 	return started, err
 }
 
@@ -85,7 +89,7 @@ func (i *Instance) launch(command guest.Command, _ *cgroup.Group) (*guest.Proces
 
 func (p *Processes) start(spec process.Spec, limits *cgroup.Limits) (_ *process.Process, err error) {
 	sandbox := p.sandbox
-	place := process.Place{DiskSize: sandbox.Spec.Disk, DiskRoom: sandbox.Root.Room, Downtime: &p.downtime}
+	place := process.Place{DiskSize: sandbox.Spec.Disk, DiskRoom: sandbox.Root.Room, DiskWatch: p.disk, Downtime: &p.downtime}
 	if limits == nil && p.shared != nil {
 		place.Group, err = p.newGroup(p.Tighter(spec.Share))
 		place.Limiter = p.shared
@@ -218,6 +222,7 @@ func (p *Processes) Close() (err error) {
 	if p == nil {
 		return nil
 	}
+	p.disk.Close()
 	p.mutex.Lock()
 	defer p.mutex.Unlock()
 	p.closed = true

@@ -125,6 +125,9 @@ func (p *prober) timeout() (string, error) {
 func (p *prober) disk(memoryFactor job.Size, where string) (string, error) {
 	quota := p.binarySize*9/8 + room // ext4 takes a part for its own tables.
 	r, err := p.run(job.Limits{Disk: quota, Memory: memoryFactor * quota}, "fill", fmt.Sprint(int64(quota)))
+	if r.Isolation.Disk == "watched" && r.Reason == "disk" {
+		return "the kernel gives no quota, and a job was stopped soon after it passed its limit", err
+	}
 	if err == nil && r.Stdout != "full\n" {
 		err = notHeld("a job wrote more than its quota", r)
 	}

@@ -1,15 +1,33 @@
 package process
 
 import (
+	"math"
 	"sync"
 	"time"
+
+	"github.com/hutch/hutch/runtime/internal/diskwatch"
+	"github.com/hutch/hutch/runtime/internal/verdict"
 )
 
 // fastestWrite is how many bytes a program is taken to write in a millisecond at most.
 const fastestWrite = 2 << 20
 
-// A diskWatch notices a disk that fills and is emptied again. It looks the more often, the less room is left.
-type diskWatch struct {
+// CPUTime is what the tree has used so far.
+func (p *Process) CPUTime() time.Duration { return p.place.Group.Usage().CPU }
+
+// StopForDisk kills the tree, whose Snapshot then gives the cause.
+func (p *Process) StopForDisk(cause diskwatch.Cause) {
+	p.diskStop.Store(int32(cause))
+	_ = p.Kill() // Its owner kills again, and reports a failure.
+}
+
+func (p *Process) diskSnapshot(seenFull bool) verdict.Disk {
+	cause := diskwatch.Cause(p.diskStop.Load())
+	return verdict.Disk{Room: math.MaxInt64, SeenFull: seenFull, PastLimit: cause == diskwatch.PastLimit, HostFull: cause == diskwatch.HostFull}
+}
+
+// A quotaWatch notices a quota that fills and is emptied again. It looks the more often, the less room is left.
+type quotaWatch struct {
 	room func() int64
 	// least is the room that counts as none.
 	least int64
@@ -19,9 +37,9 @@ type diskWatch struct {
 	full, stopped bool
 }
 
-// watchDisk looks for the first time once a disk with so much room could be full.
-func watchDisk(room func() int64, size int64) *diskWatch {
-	w := &diskWatch{room: room, least: max(256<<10, size/128)}
+// watchQuota looks for the first time once a disk with so much room could be full.
+func watchQuota(room func() int64, size int64) *quotaWatch {
+	w := &quotaWatch{room: room, least: max(256<<10, size/128)}
 	w.mutex.Lock()
 	defer w.mutex.Unlock()
 	w.timer = time.AfterFunc(timeToFill(size/4), w.look)
@@ -32,7 +50,7 @@ func timeToFill(room int64) time.Duration {
 	return time.Duration(min(max(room/fastestWrite, 1), CheckInterval.Milliseconds())) * time.Millisecond
 }
 
-func (w *diskWatch) look() {
+func (w *quotaWatch) look() {
 	w.mutex.Lock()
 	defer w.mutex.Unlock()
 	if w.stopped {
@@ -45,7 +63,7 @@ func (w *diskWatch) look() {
 }
 
 // stop reports whether the disk was ever seen full.
-func (w *diskWatch) stop() bool {
+func (w *quotaWatch) stop() bool {
 	w.mutex.Lock()
 	defer w.mutex.Unlock()
 	w.stopped = true

@@ -12,6 +12,7 @@ import (
 
 	"github.com/hutch/hutch/runtime/internal/cgroup"
 	"github.com/hutch/hutch/runtime/internal/container"
+	"github.com/hutch/hutch/runtime/internal/diskwatch"
 	"github.com/hutch/hutch/runtime/internal/guest"
 	"github.com/hutch/hutch/runtime/job"
 	"github.com/hutch/hutch/seccomp"
@@ -51,7 +52,9 @@ type Place struct {
 	Group, Limiter *cgroup.Group
 	DiskSize       int64
 	DiskRoom       func() int64
-	Downtime       *Downtime
+	// DiskWatch is nil under a quota.
+	DiskWatch *diskwatch.Watch
+	Downtime  *Downtime
 }
 
 // Process is a first process, with the cgroup that holds it and all that it starts.
@@ -61,6 +64,8 @@ type Process struct {
 	filter                        *seccomp.Filter
 	stack                         int64
 	killOnDenial, killedForDenial atomic.Bool
+	// diskStop holds a diskwatch.Cause.
+	diskStop atomic.Int32
 	// timed is set once a Span has begun.
 	timed bool
 	// refusedBefore counts the forks that its shared limit had refused others when it started.

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"math"
 	"os"
 	"strings"
 	"time"
@@ -75,8 +74,10 @@ func (s *Span) Restart(clock Clock) {
 
 // Await returns when done is closed, or with the reason to stop. It kills nothing.
 func (s *Span) Await(ctx context.Context, done <-chan struct{}) verdict.Stop {
+	s.process.place.DiskWatch.Wake()
 	s.stop = s.watch(ctx, done)
 	s.took = s.elapsed()
+	s.process.place.DiskWatch.Check()
 	if !s.process.HasExited() {
 		s.peak = max(s.peak, peakResidentOf(s.process.PID))
 	}
@@ -93,7 +94,7 @@ func (s *Span) elapsed() time.Duration {
 
 func (s *Span) watch(ctx context.Context, done <-chan struct{}) verdict.Stop {
 	place := s.process.place
-	disk := watchDisk(place.DiskRoom, place.DiskSize)
+	disk := watchQuota(place.DiskRoom, place.DiskSize)
 	defer func() { s.diskFull = disk.stop() || s.diskFull }()
 	wallTime, cpuTime := time.Duration(s.clock.Wall), time.Duration(s.clock.CPU)
 	var used time.Duration
@@ -112,10 +113,13 @@ func (s *Span) watch(ctx context.Context, done <-chan struct{}) verdict.Stop {
 			return verdict.CancelStop
 		case <-check:
 		case <-thawed:
-			disk = watchDisk(place.DiskRoom, place.DiskSize)
+			disk = watchQuota(place.DiskRoom, place.DiskSize)
 		}
 		s.sampleMemory()
 		usage := place.Group.Usage()
+		if usage.CPU-s.before.CPU > used {
+			place.DiskWatch.Wake()
+		}
 		switch used = usage.CPU - s.before.CPU; {
 		case IsClosed(done):
 			return verdict.NotStopped
@@ -142,7 +146,7 @@ func (s *Span) Snapshot(failed bool) verdict.Snapshot {
 		Stop: s.stop, KilledForDenial: p.KilledForDenial(), OutOfCPUTime: cpu >= time.Duration(s.clock.CPU),
 		Wall: s.took, CPU: cpu, Throttled: usage.Throttled,
 		Memory: verdict.Memory{Limit: limiter.Limits().Memory, Peak: s.peak, Killed: usage.OOMKills > s.before.OOMKills, FreedBefore: !s.first},
-		Disk:   verdict.Disk{Room: math.MaxInt64, SeenFull: s.diskFull},
+		Disk:   p.diskSnapshot(s.diskFull),
 	}
 	if p.HasExited() {
 		snapshot.Status, snapshot.NotRun, snapshot.NoWorkdir = p.Exit.Status, p.Exit.NotRun, p.Exit.NoWorkdir

@@ -66,8 +66,11 @@ func (f *Files) Put(ctx context.Context, a *admission.Admitted, setup *collect.R
 	writer := f.sandbox.Writer(account)
 	writer.Atomic, writer.Workdir, writer.Workspace, writer.NoSymlinks = a.IsStep, a.Workdir, a.Collect.Workspace, a.Sandbox.NoSymlinks
 	err = f.Write(ctx, writer.Destinations(a.Files), setup, func() (err error) {
+		if err := f.sandbox.CheckInputsFit(); err != nil {
+			return err
+		}
 		warnings, err = writer.Write(ctx, a.Files)
-		return err
+		return cmp.Or(err, f.sandbox.CheckInputsFit())
 	})
 	return warnings, err
 }

@@ -148,7 +148,7 @@ func (r *Runner) specOf(a *admission.Admitted, p phase) (spec process.Spec, err 
 		UID: account.UID, GID: account.GID, Stack: stack, Share: a.Sandbox.Limits, OwnsDenials: a.Background,
 		KillOnDenial: p.kind == verdict.Run && a.OnDenial == "kill",
 	}
-	if spec.Filter, err = filterFor(a, p.kind); err == nil && r.mayFork(a, p) {
+	if spec.Filter, err = r.filterFor(a, p.kind); err == nil && r.mayFork(a, p) {
 		spec.Launcher, err = r.Sandbox.Fork(spec, base)
 	}
 	if r.Sandbox.SnapshotEnv != nil && a.StartsAsBuilt && p.kind == verdict.Run && p.source != "" && !a.Learn {
@@ -172,7 +172,7 @@ func ownLimits(a *admission.Admitted, kind verdict.Phase) *cgroup.Limits {
 	return nil
 }
 
-func filterFor(a *admission.Admitted, kind verdict.Phase) (_ *seccomp.Filter, err error) {
+func (r *Runner) filterFor(a *admission.Admitted, kind verdict.Phase) (_ *seccomp.Filter, err error) {
 	profile := a.Profile
 	if kind != verdict.Run {
 		if profile, err = seccomp.Load("default", ""); err != nil {
@@ -180,7 +180,7 @@ func filterFor(a *admission.Admitted, kind verdict.Phase) (_ *seccomp.Filter, er
 		}
 	}
 	return profile.Compile(seccomp.Options{
-		CacheDir: filepath.Join(a.Options.Home, "cache"), Learn: kind == verdict.Run && a.Learn,
+		CacheDir: filepath.Join(a.Options.Home, "cache"), Learn: kind == verdict.Run && a.Learn, NoPreallocation: r.Sandbox.DiskWatched,
 		ForbidSetID: slices.ContainsFunc(a.Mounts, func(mount job.Mount) bool { return mount.Writable }),
 	})
 }

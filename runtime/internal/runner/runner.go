@@ -101,20 +101,23 @@ func (r *Runner) Prepare(ctx context.Context, a *admission.Admitted) (Report, er
 
 // Describe starts a Report with the isolation around a job, and the sandbox's warnings that are still untold.
 func (r *Runner) Describe(a *admission.Admitted) (report Report, err error) {
-	filter, err := filterFor(a, verdict.Run)
+	filter, err := r.filterFor(a, verdict.Run)
 	if err != nil {
 		return report, err
 	}
 	sandbox := r.Sandbox
 	report.Isolation = job.Isolation{
 		Cgroup: sandbox.Base.Cgroups.Version, Seccomp: filter.Name, SeccompSHA256: filter.SHA256, ImageDigest: sandbox.Base.Image.Digest,
-		Network: "none", Warm: sandbox.Cloned, Missing: sandbox.Missing,
+		Network: "none", Disk: "quota", Warm: sandbox.Cloned, Missing: sandbox.Missing,
 	}
 	if len(sandbox.Spec.AllowHosts) > 0 {
 		report.Isolation.Network = "allow_list"
 	}
+	if sandbox.DiskWatched {
+		report.Isolation.Disk = "watched"
+	}
 	if !a.Background {
-		report.Warnings, sandbox.Warnings = sandbox.Warnings, nil
+		report.Warnings, sandbox.Warnings = append(sandbox.Warnings, sandbox.TakeDiskWarnings()...), nil
 	}
 	return report, nil
 }

@@ -64,6 +64,9 @@ func (s *supervisor) upload(c *client, request wire.Request) (wire.Reply, error)
 			return wire.Reply{}, err
 		}
 		return wire.Reply{}, box.Edit(c.ctx, []string{path.Clean(name)}, func(*os.File) (err error) {
+			if err := box.CheckInputsFit(); err != nil {
+				return err
+			}
 			if file, err = writer.Create(name); err != nil {
 				return err
 			}
@@ -83,7 +86,7 @@ func (s *supervisor) upload(c *client, request wire.Request) (wire.Reply, error)
 		if box != opened {
 			return wire.Reply{}, job.Invalid("conflict", "the session was rolled back or restarted while %.200q was written: write it again", name)
 		}
-		return wire.Reply{}, box.Sync()
+		return wire.Reply{}, cmp.Or(box.Sync(), box.CheckInputsFit())
 	})(c, request)
 }
 
