@@ -31,7 +31,7 @@ func expectChecks(t *testing.T, out output, code int, wanted map[string]string) 
 
 func TestDoctorProvesEachProtectionWithoutAnImage(t *testing.T) {
 	t.Parallel()
-	wanted, code := map[string]string{"large disk": "ok: quota"}, 0
+	wanted := map[string]string{"large disk": "ok: at a quota"}
 	for _, name := range []string{"kernel", "ids", "namespaces", "cgroups", "sandbox", "network", "seccomp", "memory", "swap", "cpus", "pids", "timeout", "disk"} {
 		wanted[name] = "ok"
 	}
@@ -41,12 +41,12 @@ func TestDoctorProvesEachProtectionWithoutAnImage(t *testing.T) {
 	}
 	if rootless() {
 		wanted["layers"] = "ok: stored with"
-		wanted["large disk"] = "warning: --allow-missing disk"
+		wanted["large disk"] = "ok: was stopped"
 	}
 	if !hasDiskQuota() {
-		wanted["disk"], code = "failed: Linux 6.6", 1
+		wanted["disk"] = "ok: was stopped"
 	}
-	for _, c := range expectChecks(t, newEmptyHome(t).call("doctor", "--json"), code, wanted) {
+	for _, c := range expectChecks(t, newEmptyHome(t).call("doctor", "--json"), 0, wanted) {
 		t.Logf("%-12s %-7s %s", c.Name, c.Outcome, c.Detail)
 	}
 }

@@ -3,7 +3,6 @@ package integration
 import (
 	"os"
 	"os/exec"
-	"slices"
 	"testing"
 	"time"
 
@@ -76,13 +75,3 @@ func rootless() bool { return os.Geteuid() != 0 }
 func hasDiskQuota() bool { return !rootless() || !kernelBefore(6, 6) }
 
 func kernelBefore(major, minor int) bool { return host.RunningKernel().Before(major, minor) }
-
-// waiveDisk lets an ordinary user's sandboxes go without the quotas that they cannot have. Those that they can, hold.
-func waiveDisk(args []string) []string {
-	for _, verb := range [][]string{{"run"}, {"exec"}, {"batch"}, {"session", "create"}, {"seccomp", "learn"}} {
-		if rootless() && len(args) >= len(verb) && slices.Equal(args[:len(verb)], verb) {
-			return slices.Concat(verb, []string{"--allow-missing=disk"}, args[len(verb):])
-		}
-	}
-	return args
-}

@@ -93,8 +93,8 @@ func eachPlace(t *testing.T, test func(t *testing.T, h *home, place []string)) {
 	})
 }
 
-// baseSession are the flags of a small session. An ordinary user can have no quota on its disk.
-var baseSession = []string{"--image", "base", "--disk", "64m", "--ttl", "30m", "--allow-missing", "disk"}
+// baseSession are the flags of a small session.
+var baseSession = []string{"--image", "base", "--disk", "64m", "--ttl", "30m"}
 
 // withFlags puts flags behind the verb of a command line.
 func withFlags(flags []string, args ...string) []string {

@@ -61,7 +61,7 @@ func (h *home) in(t *testing.T) *home { return &home{Home: h.Home, t: t, sandbox
 func (h *home) command(args ...string) *exec.Cmd {
 	ctx, cancel := context.WithTimeout(context.Background(), patience)
 	h.t.Cleanup(cancel)
-	return h.Command(ctx, waiveDisk(args)...)
+	return h.Command(ctx, args...)
 }
 
 // output is how a command ended. The code is -1 after a signal.

@@ -61,7 +61,7 @@ func TestLimitDisk(t *testing.T) {
 	eachPath(t, []string{"base"}, func(t *testing.T, _ *home, run runner) {
 		for _, limits := range []fields{{"disk": "16m"}, {"disk": "16m", "memory": "24m"}} { // In memory, and in a file.
 			run(shell("head -c 8M /dev/zero > /tmp/a && echo fits && head -c 12M /dev/zero > /var/tmp/b", limits)).
-				expect(t, want{"status": "failed", "stdout": "fits\n", "stderr has": "No space left", "message has": "--disk"})
+				expect(t, want{"status": "failed", "stdout": "fits\n", "stderr has": "No space left", "message has": "--disk", "isolation.disk": "quota"})
 		}
 	})
 }

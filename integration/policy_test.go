@@ -70,7 +70,7 @@ func TestPolicyAndAuditLogStayWithASession(t *testing.T) {
 	t.Parallel()
 	h := newHome(t, "base")
 	h.write("policy.json", `{"ttl": "4m", "limits": {"disk": "32m"}, "users": ["user"], "paths": []}`)
-	create := []string{"--image", "base", "--policy", "policy.json", "--audit-log", "audit.log", "--allow-missing", "disk"}
+	create := []string{"--image", "base", "--policy", "policy.json", "--audit-log", "audit.log"}
 	for _, past := range [][]string{{"--ttl", "5m"}, {"--ttl", "none"}, {"--disk", "33m"}, {"--mount", ".:/mnt"}} {
 		h.result(slices.Concat([]string{"session", "create", "--json"}, create, past)...).expect(t, want{"status": "invalid_job", "reason": "policy"})
 	}

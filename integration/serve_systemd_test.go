@@ -20,10 +20,10 @@ func TestServeInTheVMKeepsSandboxesOverARestart(t *testing.T) {
 	var s *server
 	var restart func()
 	if rootless() {
-		s = h.serve("--allow-missing", "disk", "--template", "test-base=base")
+		s = h.serve("--template", "test-base=base")
 		restart = func() {
 			s.stop(syscall.SIGTERM)
-			s = h.serve("--allow-missing", "disk", "--template", "test-base=base")
+			s = h.serve("--template", "test-base=base")
 		}
 	} else {
 		s, restart = h.serveAsUnit()

@@ -47,7 +47,7 @@ func connect(t *testing.T, address string) *net.TCPConn {
 func TestLiveForwardKeepsHalfClosesAndUpgrades(t *testing.T) {
 	t.Parallel()
 	h := newHome(t, "python")
-	id := h.session("--image", "python", "--allow-missing", "disk")
+	id := h.session("--image", "python")
 	serve := func() {
 		h.must("run", "-s", id, "--detach", "--lang", "python", "-c", portServer)
 		h.awaitFile(id, "listening")

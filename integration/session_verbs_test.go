@@ -14,7 +14,7 @@ import (
 func TestSessionsAreListedAndExtended(t *testing.T) {
 	t.Parallel()
 	h := newHome(t, "base")
-	made := h.result("session", "create", "--json", "--lang", "bash", "--env", "TOKEN=hunter2", "--ttl", "5m", "--allow-missing", "disk")
+	made := h.result("session", "create", "--json", "--lang", "bash", "--env", "TOKEN=hunter2", "--ttl", "5m")
 	id := made.SessionID
 	t.Cleanup(func() { h.call("session", "rm", id) })
 	expectOutput(t, h.call("run", "--session", id, "-c", "echo $TOKEN"), 0, "hunter2\n", "")

@@ -93,7 +93,7 @@ func TestStreamsPassLargeAmountsWhole(t *testing.T) {
 func TestCleanupAfterHutchIsKilled(t *testing.T) {
 	t.Parallel()
 	h := newHome(t, "base")
-	p := h.spawn("exec", "--timeout", "none", "--disk", "400m", "--allow-missing", "disk", "--", "sh", "-c", "setsid sleep 600 & echo begun; sleep 600")
+	p := h.spawn("exec", "--timeout", "none", "--disk", "400m", "--", "sh", "-c", "setsid sleep 600 & echo begun; sleep 600")
 	p.line()
 	check(t, p.cmd.Process.Kill())
 	p.wait()
