@@ -72,10 +72,11 @@ func TestLimitOfAWatchedDiskSparesTheHost(t *testing.T) {
 		t.Skip("the small disk is a tmpfs, on which an ordinary user's overlay needs Linux 6.6")
 	}
 	h := newHome(t, "python")
-	small, err := os.MkdirTemp(os.Getenv("XDG_RUNTIME_DIR"), "run")
+	small, err := os.MkdirTemp(os.Getenv("XDG_RUNTIME_DIR"), "home")
 	check(t, err)
 	t.Cleanup(func() { check(t, os.RemoveAll(small)) })
-	check(t, os.Symlink(small, h.Dir+"/run"))
+	check(t, os.Symlink(h.Dir+"/images", small+"/images"))
+	h.Env = append(h.Env, "HUTCH_HOME="+small)
 	h.run(fields{"language": "python", "limits": fields{"memory": "240m", "disk": "121m", "timeout": patience.Seconds()}, "code": `
 import ctypes, tempfile
 while True:
