@@ -37,7 +37,7 @@ func OpenRegistry(ctx context.Context, reference string, plainHTTP bool) (*Image
 		return nil, errors.New("it is no reference: write [REGISTRY/]REPOSITORY[:TAG][@DIGEST], with the repository in lower case")
 	}
 	logins := authn.NewMultiKeychain(containerLogins{}, authn.DefaultKeychain)
-	puller, err := remote.NewPuller(remote.WithAuthFromKeychain(logins), remote.WithTransport(newTransport()), remote.WithUserAgent("hutch"))
+	puller, err := remote.NewPuller(remote.WithAuthFromKeychain(logins), remote.WithTransport(NewTransport()), remote.WithUserAgent("hutch"))
 	if err != nil {
 		return nil, err
 	}
@@ -94,7 +94,8 @@ func (r registry) explain(err error) error {
 	return err
 }
 
-func newTransport() *http.Transport {
+// NewTransport follows the proxy variables, and gives up on a server that stays silent.
+func NewTransport() *http.Transport {
 	return &http.Transport{
 		Proxy: http.ProxyFromEnvironment,
 		DialContext: func(ctx context.Context, network, address string) (net.Conn, error) {
