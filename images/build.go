@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/hutch/hutch/images/internal/debian"
+	"github.com/hutch/hutch/images/internal/oci"
 	"github.com/hutch/hutch/images/internal/recipe"
 	"github.com/hutch/hutch/internal/suggest"
 )
@@ -27,7 +28,7 @@ type Builder struct {
 	Sandbox Sandbox
 
 	store *Store
-	apt   *debian.Apt
+	apts  map[debian.Release]*debian.Apt
 	work  *scratch
 }
 
@@ -59,7 +60,7 @@ func (b *Builder) Close() error {
 		return nil
 	}
 	work := b.work
-	b.work, b.apt = nil, nil
+	b.work, b.apts = nil, nil
 	return work.remove()
 }
 
@@ -70,9 +71,6 @@ func (b *Builder) Stock(ctx context.Context, name string) (Built, error) {
 			name, suggest.Nearest(name, recipe.StockNames()), strings.Join(recipe.StockNames(), ", "))
 	}
 	image, changed, err := b.stock(ctx, name, false)
-	if errors.Is(err, debian.ErrOtherHost) {
-		err = fmt.Errorf(`%w, so it cannot build images: run "hutch image pull %s", or import an image that another host exported`, debian.ErrOtherHost, name)
-	}
 	digest, err := digestAndClose(image, err)
 	return Built{name, digest, changed}, err
 }
@@ -113,18 +111,26 @@ func (b *Builder) stage(name, doing string) func(line string) {
 	return log
 }
 
-func (b *Builder) hostApt(ctx context.Context, name string) (_ *debian.Apt, err error) {
-	if b.apt != nil {
-		return b.apt, nil
+func (b *Builder) aptOf(ctx context.Context, name string, release debian.Release) (*debian.Apt, error) {
+	if apt := b.apts[release]; apt != nil {
+		return apt, nil
 	}
-	if b.work, err = b.store.newScratch(); err != nil {
+	archive, err := debian.OpenArchive(oci.NewTransport(), func(warning string) { b.store.Report(Progress{Warning: warning}) })
+	if err != nil {
 		return nil, err
 	}
-	apt, err := debian.NewApt(ctx, filepath.Join(b.work.dir, "apt"), b.stage(name, "reading the host's apt sources"))
+	if b.work == nil {
+		work, err := b.store.newScratch()
+		if err != nil {
+			return nil, err
+		}
+		b.work, b.apts = work, map[debian.Release]*debian.Apt{}
+	}
+	apt, err := debian.NewApt(ctx, archive, release, filepath.Join(b.work.dir, release.Codename), b.stage(name, "reading Debian's lists of packages"))
 	if err != nil {
 		return nil, errors.Join(err, b.Close())
 	}
-	b.apt = apt
+	b.apts[release] = apt
 	return apt, nil
 }
 
@@ -137,7 +143,11 @@ func (b *Builder) download(ctx context.Context, name string, packages, layers []
 	if err != nil {
 		return err
 	}
-	apt, err := b.hostApt(ctx, name)
+	release, known := debian.SystemRelease(layers)
+	if !known {
+		return fmt.Errorf(`"packages" need a parent of %s, and this one is another system: install them with a "run" command and "allow_hosts"`, debian.KnownReleases)
+	}
+	apt, err := b.aptOf(ctx, name, release)
 	if err != nil {
 		return err
 	}

@@ -71,11 +71,6 @@ func (b *Builder) file(ctx context.Context, name string, r *recipe.Recipe, about
 		return Built{}, err
 	}
 	defer parent.Close()
-	if len(r.Packages) > 0 {
-		if err := checkRelease(r.From[0], parent); err != nil {
-			return Built{}, err
-		}
-	}
 	lock, err := b.lockName(ctx, name)
 	if err != nil {
 		return Built{}, err
@@ -89,18 +84,6 @@ func (b *Builder) file(ctx context.Context, name string, r *recipe.Recipe, about
 	}
 	digest, err := b.apply(ctx, name, r, parent, about)
 	return Built{name, digest, true}, err
-}
-
-func checkRelease(name string, parent *Image) error {
-	const remedy = `install them with a "run" command and "allow_hosts"`
-	own, err := debian.HostRelease()
-	if err != nil {
-		return fmt.Errorf(`"packages" come from the host's apt, and %w: %s`, err, remedy)
-	}
-	if its, _ := debian.SystemRelease(parent.Layers); its != own {
-		return fmt.Errorf(`"packages" come from the host's %s, and the image %q is another system: %s`, own, name, remedy)
-	}
-	return nil
 }
 
 func (b *Builder) apply(ctx context.Context, name string, r *recipe.Recipe, parent *Image, about label) (string, error) {

@@ -58,11 +58,7 @@ func (b *Builder) stock(ctx context.Context, name string, asParent bool) (image 
 
 // stockInputs returns a digest of all that decides an image's content, but for the versions of its packages.
 func stockInputs(ctx context.Context, name string, r *recipe.Recipe, parents []*Image) (string, error) {
-	release, err := debian.HostRelease()
-	if err != nil {
-		return "", err
-	}
-	inputs := []any{release, r.Packages, r.Env, r.Run}
+	inputs := []any{debian.Stock(), r.Packages, r.Env, r.Run}
 	for _, parent := range parents {
 		inputs = append(inputs, parent.Digest)
 	}
@@ -77,12 +73,12 @@ func stockInputs(ctx context.Context, name string, r *recipe.Recipe, parents []*
 }
 
 func (b *Builder) bootstrap(ctx context.Context, d *draft, name string, r *recipe.Recipe) error {
-	apt, err := b.hostApt(ctx, name)
+	apt, err := b.aptOf(ctx, name, debian.Stock())
 	if err != nil {
 		return err
 	}
-	root := filepath.Join(d.dir, "root")
-	if err := apt.Bootstrap(ctx, root, r.Packages, strings.Join(r.Run, "\n"), b.stage(name, "installing a minimal system")); err != nil {
+	root, err := apt.Bootstrap(ctx, d.dir, r.Packages, strings.Join(r.Run, "\n"), b.stage(name, "installing a minimal system"))
+	if err != nil {
 		return err
 	}
 	b.stage(name, "storing")

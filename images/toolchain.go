@@ -40,7 +40,7 @@ func copyGo(ctx context.Context, upper string) error {
 	if err := os.MkdirAll(parent, 0o755); err != nil {
 		return err
 	}
-	copier := exec.CommandContext(ctx, "cp", "--recursive", "--dereference", "--", toolchain.root, filepath.Join(parent, "go"))
+	copier := exec.CommandContext(ctx, "cp", "-RL", "--", toolchain.root, filepath.Join(parent, "go"))
 	if out, err := copier.CombinedOutput(); err != nil {
 		return fmt.Errorf("copy the Go toolchain: %w: %.500s", err, out)
 	}

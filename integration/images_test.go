@@ -155,10 +155,10 @@ func TestImageInUseOutlivesItsName(t *testing.T) {
 	}
 }
 
-// The host's apt fetches the package, as it does those of the stock images.
 func TestImageFromARecipeWithPackages(t *testing.T) {
 	t.Parallel()
 	h := newHomeWithBase(t)
+	h.Env = append(h.Env, h.hostMirrors()...)
 	h.must("image", "build", "-q", "app", "--file", h.write("app.json", `{"from": "base", "packages": ["jq"]}`))
 	expectOutput(t, h.call("exec", "--image", "app", "--user", "root", "--", "sh", "-c", "jq -n 6*7; find /var/cache -name '*.deb'"), 0, "42\n")
 }

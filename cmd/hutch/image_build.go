@@ -25,7 +25,8 @@ func newImageBuildCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "build NAME... | NAME --file FILE",
 		Short: "Build stock images, or one from a Dockerfile or a recipe",
-		Long: `Build images from the host's own apt sources. An image whose recipe is unchanged is left as it is.
+		Long: `Build images from Debian's signed packages, on any host. $HUTCH_DEBIAN_MIRROR names a mirror to take them from.
+An image whose recipe is unchanged is left as it is.
 
 The stock images are base, python, python-data, javascript, typescript, java, go, r, c, rust and polyglot.
 

@@ -1,123 +1,128 @@
 package debian
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
+	"io"
+	"net/url"
 	"os"
-	"os/exec"
+	"path"
 	"path/filepath"
+	"runtime"
 	"strings"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
 )
 
-// Apt is the host's apt with its own lists and cache: it has the host's sources, keys and proxy, but none of its hooks
-// and pins, and changes nothing on the host.
+const parallelDownloads = 4
+
+// Apt is a release's own apt, in a root of its own. It only chooses packages: it has no network, and installs nothing.
 type Apt struct {
-	dir     string
-	release Release
+	archive *Archive
+	root    string
+	index   index
 }
 
-// NewApt sets one up in an empty folder, and fetches the lists of packages.
-func NewApt(ctx context.Context, dir string, log func(string)) (*Apt, error) {
-	release, err := HostRelease()
-	if _, missing := exec.LookPath("apt-get"); err != nil || missing != nil {
-		return nil, ErrOtherHost
-	}
-	a := &Apt{dir: dir, release: release}
-	for _, folder := range []string{"sources", "empty", "lists/partial", "cache/archives/partial"} {
-		if err := os.MkdirAll(a.path(folder), 0o755); err != nil {
+// NewApt fetches a release's lists of packages, and sets up its apt in dir, which it makes.
+func NewApt(ctx context.Context, archive *Archive, release Release, dir string, log func(string)) (*Apt, error) {
+	a := &Apt{archive: archive, root: filepath.Join(dir, "root"), index: index{}}
+	var lists []byte
+	for i, suite := range []struct {
+		mirror *url.URL
+		suffix string
+	}{{archive.main, ""}, {archive.main, "-updates"}, {archive.security, "-security"}} {
+		name := release.Codename + suite.suffix
+		log(name)
+		list, err := archive.list(ctx, suite.mirror, name)
+		if i > 0 && errors.Is(err, errNotFound) {
+			archive.warn(fmt.Sprintf("%s has no %s, so the image may lack fixes", suite.mirror.Redacted(), name))
+		} else if err != nil {
 			return nil, err
 		}
+		a.index.add(string(list), suite.mirror)
+		lists = append(append(lists, list...), '\n')
 	}
-	if err := a.configure(ctx); err != nil {
+	packages := filepath.Join(dir, "packages")
+	if err := a.fetch(ctx, a.index.closure("apt", "dpkg"), packages, log); err != nil {
 		return nil, err
 	}
-	if err := a.splitSources(ctx); err != nil {
+	if err := unpack(ctx, packages, a.root); err != nil {
 		return nil, err
 	}
-	return a, a.update(ctx, log)
+	return a, errors.Join(os.RemoveAll(packages), os.WriteFile(filepath.Join(a.root, "Packages"), lists, 0o644))
 }
 
-func (a *Apt) path(names ...string) string { return filepath.Join(a.dir, filepath.Join(names...)) }
-
-func (a *Apt) env() []string { return append(networkEnv(), "APT_CONFIG="+a.path("apt.conf")) }
-
-// networkEnv is all of the host's environment that downloads need.
-func networkEnv() []string {
-	env := []string{searchPath, "LC_ALL=C.UTF-8"}
-	for _, name := range []string{"http_proxy", "https_proxy", "no_proxy"} {
-		if value, set := os.LookupEnv(name); set {
-			env = append(env, name+"="+value)
-		}
-	}
-	return env
-}
-
-func hostSetting(ctx context.Context, name string) (string, error) {
-	out, err := output(ctx, nil, "apt-config", "shell", "value", name)
-	return strings.Trim(strings.TrimPrefix(strings.TrimSpace(out), "value="), "'"), err
-}
-
-// configure writes access.conf, which says how to reach the sources, and apt.conf, which adds the private folders.
-func (a *Apt) configure(ctx context.Context) error {
-	acquire, err := output(ctx, nil, "apt-config", "dump", "--no-empty", "Acquire")
+// Download fetches into dir the packages that a system with this dpkg status lacks, with all that they depend on. Of
+// "a|b" it takes the first that there is, if any.
+func (a *Apt) Download(ctx context.Context, packages []string, status []byte, dir string, log func(string)) error {
+	chosen, err := a.choose(ctx, packages, status)
 	if err != nil {
 		return err
 	}
-	var config strings.Builder
-	for line := range strings.Lines(acquire) {
-		if !strings.HasPrefix(line, "Acquire::IndexTargets") && !strings.HasPrefix(line, "Acquire::Languages") {
-			config.WriteString(line)
-		}
-	}
-	config.WriteString("Acquire::Languages \"none\";\nAcquire::Retries \"3\";\n")
-	for _, name := range []string{"Dir::Etc::netrc", "Dir::Etc::netrcparts", "Dir::Etc::trusted", "Dir::Etc::trustedparts"} {
-		value, err := hostSetting(ctx, name+"/f")
-		if err != nil {
-			return err
-		}
-		if value != "" {
-			fmt.Fprintf(&config, "%s \"%s\";\n", name, value)
-		}
-	}
-	if err := os.WriteFile(a.path("access.conf"), []byte(config.String()), 0o600); err != nil {
-		return err
-	}
-	for name, place := range map[string]string{
-		"Etc::main": "none", "Etc::parts": "empty", "Etc::preferences": "none", "Etc::preferencesparts": "empty",
-		"Etc::sourcelist": "none", "Etc::sourceparts": "sources", "State": "", "State::status": "status", "Cache": "cache", "Log": "cache",
-	} {
-		fmt.Fprintf(&config, "Dir::%s \"%s\";\n", name, a.path(place))
-	}
-	config.WriteString("APT::Install-Recommends \"false\";\n")
-	if err := os.WriteFile(a.path("status"), nil, 0o600); err != nil {
-		return err
-	}
-	return os.WriteFile(a.path("apt.conf"), []byte(config.String()), 0o600)
+	return a.fetch(ctx, chosen, dir, log)
 }
 
-// Download fetches into dir the packages that a system with this dpkg status lacks, with all that they depend on.
-func (a *Apt) Download(ctx context.Context, packages []string, status []byte, dir string, log func(string)) error {
-	if err := os.WriteFile(a.path("status"), status, 0o600); err != nil {
+// choose returns the packages in the order in which apt would unpack them.
+func (a *Apt) choose(ctx context.Context, packages []string, status []byte) (chosen []entry, err error) {
+	if err := os.WriteFile(filepath.Join(a.root, "status"), status, 0o644); err != nil {
+		return nil, err
+	}
+	args := []string{
+		"chroot", a.root, "/usr/bin/apt-get", "install", "--simulate", "--yes", "--no-remove", "--no-install-recommends", "--with-source", "/Packages",
+		"-o", "Dir::State::status=/status", "-o", "APT::Architectures=" + runtime.GOARCH, "-o", "Dir::Log=/dev/null",
+		"-o", "Dir::Cache::pkgcache=", "-o", "Dir::Cache::srcpkgcache=", "-o", "APT::Sandbox::User=root", "--",
+	}
+	for _, name := range packages {
+		if strings.Contains(name, "|") {
+			name = a.index.firstOf(name)
+		}
+		if name != "" {
+			args = append(args, name)
+		}
+	}
+	var unknown error
+	// A line is "Inst NAME [INSTALLED] (VERSION ...".
+	read := func(line string) {
+		if rest, isInstall := strings.CutPrefix(line, "Inst "); isInstall {
+			name, rest, _ := strings.Cut(rest, " ")
+			_, rest, _ = strings.Cut(rest, "(")
+			version, _, _ := strings.Cut(rest, " ")
+			if found, listed := a.index.find(name, version); listed {
+				chosen = append(chosen, found)
+			} else {
+				unknown = fmt.Errorf("apt chose a package that is in no list: %.200q", line)
+			}
+		}
+	}
+	err = run(ctx, command{args: args, env: []string{searchPath, "LC_ALL=C"}, log: read})
+	return chosen, cmp.Or(err, unknown)
+}
+
+// fetch makes dir. The names of the files in it sort as the entries do.
+func (a *Apt) fetch(ctx context.Context, entries []entry, dir string, log func(string)) error {
+	if err := os.MkdirAll(dir, 0o755); err != nil {
 		return err
 	}
-	if err := os.MkdirAll(filepath.Join(dir, "partial"), 0o755); err != nil {
-		return err
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(parallelDownloads)
+	var logging sync.Mutex
+	for i, each := range entries {
+		group.Go(func() error {
+			wanted := each.file()
+			name := path.Base(wanted.url.Path)
+			logging.Lock()
+			log(fmt.Sprintf("%d of %d: %s", i+1, len(entries), name))
+			logging.Unlock()
+			out, err := os.Create(filepath.Join(dir, fmt.Sprintf("%05d-%s", i, name)))
+			if err != nil {
+				return err
+			}
+			err = a.archive.fetch(ctx, wanted, func() io.Writer { return io.NewOffsetWriter(out, 0) })
+			return errors.Join(err, out.Chmod(0o644), out.Close())
+		})
 	}
-	// Of "a|b" it takes the first that the sources have, if any.
-	// Sources on a local disk are read where they lie, so their files must be fetched by name.
-	script := `for wanted; do
-  shift
-  case $wanted in
-    *\|*) for name in $(echo "$wanted" | tr '|' ' '); do
-      if apt-cache show -- "$name" 2>/dev/null | grep -q .; then set -- "$@" "$name"; break; fi
-    done ;;
-    *) set -- "$@" "$wanted" ;;
-  esac
-done
-apt-get install --yes --no-remove --download-only -o Dir::Cache::archives="$0" -- "$@"
-apt-get install --yes --print-uris -qq -o Dir::Cache::archives="$0" -- "$@" | while read -r uri file _; do
-  uri=${uri#\'}
-  /usr/lib/apt/apt-helper download-file "${uri%\'}" "$0/$file" && cp -L "$0/$file" "$0/copy" && mv "$0/copy" "$0/$file"
-done`
-	return run(ctx, command{args: append([]string{"sh", "-ec", script, dir}, packages...), env: a.env(), log: log})
+	return group.Wait()
 }

@@ -12,38 +12,27 @@ import (
 
 func TestParseRelease(t *testing.T) {
 	for text, want := range map[string]Release{
-		"ID=debian\nVERSION_CODENAME=bookworm\n":              {"Debian", "bookworm"},
-		"ID=debian\n":                                         {"Debian", "sid"},
-		"ID=ubuntu\nID_LIKE=debian\nVERSION_CODENAME=noble\n": {"Ubuntu", "noble"},
-		"ID=linuxmint\r\nID_LIKE=\"ubuntu debian\"\r\nVERSION_CODENAME=wilma\r\nUBUNTU_CODENAME=noble\r\n": {"Ubuntu", "noble"},
-		"ID=fedora\n": {},
+		"ID=debian\nVERSION_CODENAME=bookworm\n":              Stock(),
+		"ID=\"debian\"\r\nVERSION_CODENAME=trixie\r\n":        {"Debian", "trixie"},
+		"ID=debian\nVERSION_CODENAME=../bookworm\n":           {},
+		"ID=ubuntu\nID_LIKE=debian\nVERSION_CODENAME=noble\n": {},
 	} {
-		if got, ok := ParseRelease(text); got != want || ok != (want != Release{}) {
+		if got, ok := parseRelease(text); got != want || ok != (want != Release{}) {
 			t.Errorf("%q: got %v, %t", text, got, ok)
 		}
 	}
 }
 
-func TestSplitEntries(t *testing.T) {
-	lines := splitEntries("# comment\r\ndeb [arch=amd64] file:/a x main\r\n\r\n  # deb file:/off x main\ndeb file:/b y main", false)
-	if want := []string{"deb [arch=amd64] file:/a x main\n", "deb file:/b y main\n"}; !slices.Equal(lines, want) {
-		t.Errorf("lines: %q", lines)
+func TestClosureTakesTheFirstAlternativeThatThereIs(t *testing.T) {
+	x := index{}
+	x.add("Package: apt\nPre-Depends: libc (>= 2)\nDepends: virtual | gpgv:any | other,\n absent\n\nPackage: libc\nDepends: apt\n\n\nPackage: gpgv\n\nPackage: other", nil)
+	var names []string
+	for _, each := range x.closure("apt") {
+		names = append(names, field(each.stanza, "Package"))
 	}
-	stanzas := splitEntries("Types: deb\n# comment\nSigned-By:\n KEY\n .\n MORE\n\n# alone\n\n\nTypes: deb-src", true)
-	if want := []string{"Types: deb\nSigned-By:\n KEY\n .\n MORE\n", "Types: deb-src\n"}; !slices.Equal(stanzas, want) {
-		t.Errorf("stanzas: %q", stanzas)
+	if !slices.Equal(names, []string{"apt", "libc", "gpgv"}) {
+		t.Errorf("got %q", names)
 	}
-}
-
-func FuzzSplitEntries(f *testing.F) {
-	f.Add("Types: deb\r\n# comment\nURIs: file:/a\n\nTypes: deb\n", true)
-	f.Fuzz(func(t *testing.T, text string, stanzas bool) {
-		for _, entry := range splitEntries(text, stanzas) {
-			if again := splitEntries(entry, stanzas); len(again) != 1 || again[0] != entry {
-				t.Errorf("the entry %q splits into %q", entry, again)
-			}
-		}
-	})
 }
 
 func folderOf(t *testing.T, files map[string]string) string {

@@ -17,4 +17,5 @@ ln -s /proc/self/fd root/dev/fd
 mkdir root/dev/shm root/dev/packages
 mount --bind packages root/dev/packages
 echo hutch >/proc/sys/kernel/hostname || true
-exec chroot root env -i "$@"
+# Given a bare name, BusyBox may run a program of its own.
+exec chroot root /usr/bin/env -i "$@"

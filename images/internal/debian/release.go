@@ -1,56 +1,35 @@
-// Package debian makes root file systems from the packages of the host's own distribution, Debian or Ubuntu.
+// Package debian makes root file systems from Debian's packages, on any host.
+//
+// An [Archive] checks the signature on each list of packages, and each package against its list. Which packages a system
+// needs is for Debian's own apt to say, which [Apt] unpacks from that archive and runs with no network.
 package debian
 
 import (
-	"cmp"
-	"errors"
-	"os"
 	"slices"
 	"strings"
 )
 
-// ErrOtherHost is the error of a host that has no Debian packages.
-var ErrOtherHost = errors.New("this host is not Debian or Ubuntu")
-
 // Release names one release of a distribution.
 type Release struct {
-	// Origin is "Debian" or "Ubuntu", as their archives say it.
+	// Origin is the distribution, as its archive says it.
 	Origin, Codename string
 }
 
-func (r Release) String() string { return r.Origin + " " + r.Codename }
+// Stock is the release of the stock images.
+func Stock() Release { return Release{"Debian", "bookworm"} }
 
-// HostRelease returns the release that the host's packages come from.
-func HostRelease() (Release, error) {
-	text, err := os.ReadFile("/etc/os-release")
-	if err != nil {
-		return Release{}, ErrOtherHost
-	}
-	release, ok := ParseRelease(string(text))
-	if !ok {
-		return release, ErrOtherHost
-	}
-	return release, nil
-}
+// KnownReleases says which releases keys.asc has the keys of.
+const KnownReleases = "Debian 12 or 13"
 
-// ParseRelease reads an os-release file. A derived distribution counts as the one that it is built on.
-func ParseRelease(text string) (_ Release, ok bool) {
+// parseRelease reads an os-release file. ok is false unless it is of one of the KnownReleases.
+func parseRelease(text string) (_ Release, ok bool) {
 	fields := map[string]string{}
 	for line := range strings.Lines(text) {
 		name, value, _ := strings.Cut(strings.TrimSpace(line), "=")
 		fields[name] = strings.Trim(value, `"'`)
 	}
-	switch family := strings.Fields(fields["ID"] + " " + fields["ID_LIKE"]); {
-	case slices.Contains(family, "ubuntu"):
-		return Release{"Ubuntu", cmp.Or(fields["UBUNTU_CODENAME"], fields["VERSION_CODENAME"])}, true
-	case slices.Contains(family, "debian"):
-		return Release{"Debian", cmp.Or(fields["DEBIAN_CODENAME"], fields["VERSION_CODENAME"], "sid")}, true
+	if codename := fields["VERSION_CODENAME"]; fields["ID"] == "debian" && slices.Contains([]string{"bookworm", "trixie"}, codename) {
+		return Release{"Debian", codename}, true
 	}
 	return Release{}, false
-}
-
-// hasSuite reports whether an apt suite may be this release, or its updates.
-func (r Release) hasSuite(suite string) bool {
-	suite = strings.TrimSuffix(strings.TrimSuffix(suite, "-updates"), "-security")
-	return slices.Contains([]string{r.Codename, "oldoldstable", "oldstable", "stable", "testing", "unstable", "sid"}, suite)
 }

@@ -1,12 +1,12 @@
 package debian
 
 import (
+	"cmp"
 	"context"
 	_ "embed"
 	"errors"
-	"fmt"
+	"io/fs"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strconv"
 	"strings"
@@ -26,42 +26,37 @@ var (
 	Install string
 	//go:embed enter.sh
 	enter string
+	//go:embed essential.sh
+	essential string
 )
 
-// ErrNoMmdebstrap is the error of a host that lacks the program.
-var ErrNoMmdebstrap = errors.New(`mmdebstrap is not installed: run "apt-get install mmdebstrap"`)
-
-// Bootstrap makes a minimal system in root, which must not exist. It then runs a script there.
-func (a *Apt) Bootstrap(ctx context.Context, root string, packages []string, script string, log func(string)) error {
-	program, err := exec.LookPath("mmdebstrap")
+// Bootstrap makes a minimal system with these packages, and then runs a script there. It works in dir, and returns the
+// system's folder.
+func (a *Apt) Bootstrap(ctx context.Context, dir string, packages []string, script string, log func(string)) (root string, err error) {
+	root, empty := filepath.Join(dir, "upper"), filepath.Join(dir, "empty")
+	first := filepath.Join(dir, "packages", "essential")
+	if err := a.Download(ctx, append(a.index.essential(), "apt"), nil, first, log); err != nil {
+		return "", err
+	}
+	if err := cmp.Or(unpack(ctx, first, root), os.Mkdir(empty, 0o755)); err != nil {
+		return "", err
+	}
+	system := Chroot{Dir: dir, Lowers: []string{empty}}
+	if err := system.enter(ctx, log, "sh", "-ec", essential, "essential", PackagesDir+"/essential"); err != nil {
+		return "", err
+	}
+	status, err := Status([]string{root})
 	if err != nil {
-		return ErrNoMmdebstrap
+		return "", err
 	}
-	if err := os.Mkdir(root, 0o755); err != nil {
-		return err
+	if err := a.Download(ctx, packages, status, filepath.Join(dir, "packages"), log); err != nil {
+		return "", err
 	}
-	if err := own(root); err != nil {
-		return err
+	if err := system.Run(ctx, log); err != nil {
+		return "", err
 	}
-	args := []string{
-		program, "--verbose", "--mode=root", "--format=directory", "--variant=apt", "--include=" + strings.Join(packages, ","),
-		"--aptopt=" + a.path("access.conf"), `--aptopt=APT::Sandbox::User "root"`, "--dpkgopt=force-unsafe-io",
-		"--dpkgopt=path-exclude=/usr/share/doc/*", "--dpkgopt=path-include=/usr/share/doc/*/copyright",
-		"--dpkgopt=path-exclude=/usr/share/man/*", "--dpkgopt=path-include=/usr/share/man/man[1-9]",
-		"--dpkgopt=path-exclude=/usr/share/info/*", "--dpkgopt=path-exclude=/usr/share/locale/*/*",
-		a.release.Codename, root,
-	}
-	sources, err := os.ReadDir(a.path("sources"))
-	if err != nil {
-		return err
-	}
-	for _, source := range sources {
-		args = append(args, a.path("sources", source.Name()))
-	}
-	if err := run(ctx, command{args: args, env: networkEnv(), log: log}); err != nil {
-		return fmt.Errorf("mmdebstrap: %w", err)
-	}
-	return run(ctx, command{args: []string{"chroot", root, "sh", "-ec", script}, env: []string{searchPath}, offline: true, log: log})
+	// The script sees the system's own /dev, and none of the mounts.
+	return root, run(ctx, command{args: []string{"chroot", root, "/bin/sh", "-ec", script}, env: []string{searchPath}, log: log})
 }
 
 // Chroot is a step that changes a system on the host, with no sandbox. Its layers and its script must be trusted.
@@ -76,11 +71,15 @@ type Chroot struct {
 
 // Run installs the packages, and then runs the script.
 func (c Chroot) Run(ctx context.Context, log func(string)) error {
+	return c.enter(ctx, log, "sh", "-ec", `sh -ec "$1" install "$0"; sh -ec "$2"`, PackagesDir, Install, c.Script)
+}
+
+func (c Chroot) enter(ctx context.Context, log func(string), argv ...string) error {
 	// Short relative names keep the store's path, with any comma or colon in it, out of the mount's options.
 	var names []string
 	for i, lower := range c.Lowers {
 		names = append(names, strconv.Itoa(i))
-		if err := os.Symlink(lower, filepath.Join(c.Dir, names[i])); err != nil {
+		if err := os.Symlink(lower, filepath.Join(c.Dir, names[i])); err != nil && !errors.Is(err, fs.ErrExist) {
 			return err
 		}
 	}
@@ -89,6 +88,6 @@ func (c Chroot) Run(ctx context.Context, log func(string)) error {
 		options += ",userxattr"
 	}
 	args := []string{"sh", "-ec", enter, "enter", options, searchPath, "HOME=/tmp", "LANG=C.UTF-8"}
-	args = append(append(args, c.Env...), "sh", "-ec", `sh -ec "$1" install "$0"; sh -ec "$2"`, PackagesDir, Install, c.Script)
-	return run(ctx, command{args: args, env: []string{searchPath}, dir: c.Dir, offline: true, log: log})
+	args = append(append(args, c.Env...), argv...)
+	return run(ctx, command{args: args, env: []string{searchPath}, dir: c.Dir, log: log})
 }

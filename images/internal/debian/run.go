@@ -2,11 +2,9 @@ package debian
 
 import (
 	"bufio"
-	"bytes"
 	"context"
 	"fmt"
 	"io"
-	"os"
 	"os/exec"
 	"runtime"
 	"strings"
@@ -24,14 +22,13 @@ const (
 type command struct {
 	args, env []string
 	dir       string
-	offline   bool
 	log       func(line string)
 }
 
-// run starts a command as root, in namespaces that end with hutch. So no mount or process outlives even a SIGKILL.
+// run starts a command as root, with no network, in namespaces that end with hutch. So no mount or process outlives even a SIGKILL.
 func run(ctx context.Context, c command) error {
 	cmd := exec.CommandContext(ctx, "/bin/sh", append([]string{"-ec", `umask 022; mount -t proc proc /proc; "$@"`, "sh"}, c.args...)...)
-	cmd.Env, cmd.Dir, cmd.SysProcAttr = c.env, c.dir, namespaces(c.offline)
+	cmd.Env, cmd.Dir, cmd.SysProcAttr = c.env, c.dir, namespaces()
 	out, err := cmd.StdoutPipe()
 	if err != nil {
 		return err
@@ -51,12 +48,10 @@ func run(ctx context.Context, c command) error {
 	return nil
 }
 
-func namespaces(offline bool) *syscall.SysProcAttr {
+func namespaces() *syscall.SysProcAttr {
 	attr := &syscall.SysProcAttr{
-		Cloneflags: syscall.CLONE_NEWPID | syscall.CLONE_NEWUTS, Unshareflags: syscall.CLONE_NEWNS, Pdeathsig: syscall.SIGKILL, Setsid: true,
-	}
-	if offline {
-		attr.Cloneflags |= syscall.CLONE_NEWNET
+		Cloneflags: syscall.CLONE_NEWPID | syscall.CLONE_NEWUTS | syscall.CLONE_NEWNET, Unshareflags: syscall.CLONE_NEWNS,
+		Pdeathsig: syscall.SIGKILL, Setsid: true,
 	}
 	if host.Rootless() {
 		// Owners then come out as layers hold them. The user's own id is mapped too, so that root can enter the store.
@@ -83,20 +78,3 @@ func follow(out io.Reader, log func(string)) (tail []string) {
 		}
 	}
 }
-
-// output runs a quick query. With no env it has the host's, and so the host's apt settings.
-func output(ctx context.Context, env []string, program string, args ...string) (string, error) {
-	cmd := exec.CommandContext(ctx, program, args...)
-	var complaint bytes.Buffer
-	cmd.Env, cmd.Stderr = env, &complaint
-	out, err := cmd.Output()
-	if ctx.Err() != nil {
-		return "", context.Cause(ctx)
-	} else if err != nil {
-		return "", fmt.Errorf("%s %s: %w: %s", program, args[0], err, strings.TrimSpace(complaint.String()))
-	}
-	return string(out), nil
-}
-
-// own gives a file to the root of an image.
-func own(path string) error { return os.Lchown(path, host.LayerIDBase(), host.LayerIDBase()) }

@@ -22,11 +22,11 @@ const (
 // Status returns dpkg's record of the packages in a system whose layers are given top first, or nil if it has none.
 func Status(layers []string) ([]byte, error) { return readTop(layers, statusFile) }
 
-// SystemRelease returns the release of a system whose layers are given top first.
+// SystemRelease returns the release of a system whose layers are given top first, if it is among the KnownReleases.
 func SystemRelease(layers []string) (_ Release, ok bool) {
 	for _, name := range []string{"usr/lib/os-release", "etc/os-release"} {
 		if text, err := readTop(layers, name); err == nil && text != nil {
-			return ParseRelease(string(text))
+			return parseRelease(string(text))
 		}
 	}
 	return Release{}, false
@@ -69,9 +69,8 @@ func MergeRecords(layers []string, upper string) error {
 			return err
 		}
 		installed := installedBy(layer)
-		for _, stanza := range splitEntries(string(status), true) {
-			name, _, _ := strings.Cut(strings.TrimPrefix(stanza, "Package: "), "\n")
-			if installed[name] {
+		for stanza := range stanzas(string(status)) {
+			if name := field(stanza, "Package"); installed[name] {
 				packages[name] = stanza + "\n"
 			}
 		}
