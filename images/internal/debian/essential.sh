@@ -10,5 +10,6 @@ path-include=/usr/share/man/man[1-9]
 path-exclude=/usr/share/info/*
 path-exclude=/usr/share/locale/*/*
 END
-touch /var/lib/dpkg/status
+rm -rf /usr/share/man/* # Or the alternatives would link to pages that go later.
+touch /var/lib/dpkg/status /etc/fstab
 DEBIAN_FRONTEND=noninteractive dpkg --install --force-depends "$1"/*.deb
