@@ -7,7 +7,7 @@ COMMIT := $(shell git rev-parse HEAD 2>/dev/null)
 BUILD := go build -tags $(TAGS) -trimpath -ldflags '-X github.com/hutch/hutch/cmd/internal/cli.commit=$(COMMIT)'
 
 # Go always runs as the caller, and only what it has built runs as root.
-AS_ROOT := $(if $(filter 0,$(shell id -u)),,sudo --preserve-env=CI,HUTCH_STRESS env "PATH=$(PATH)")
+AS_ROOT := $(if $(filter 0,$(shell id -u)),,sudo --preserve-env=CI,HUTCH_STRESS,HUTCH_DEBIAN_MIRROR,HUTCH_DEBIAN_SECURITY_MIRROR,HUTCH_DEBIAN_KEYRING,http_proxy,https_proxy,no_proxy env "PATH=$(PATH)")
 TEST := HUTCH_TEST_BINARY=$(CURDIR)/bin/hutch
 GO_TEST := go test -tags $(TAGS) -trimpath -exec '$(AS_ROOT) env $(TEST)'
 

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"os/exec"
 	"strings"
 	"syscall"
 
@@ -30,8 +29,7 @@ func prerequisites() []examination {
 }
 
 // conveniences are what only some commands need.
-func conveniences() []examination {
-	list := []examination{{"image builds", (*prober).builder, Warning}}
+func conveniences() (list []examination) {
 	if _, err := os.Stat("/run/systemd/system"); err == nil && host.Rootless() {
 		list = append(list, examination{"linger", (*prober).linger, Warning})
 	}
@@ -110,17 +108,6 @@ func (*prober) cgroups() (string, error) {
 		return "", err
 	}
 	return groups.Version + ", below " + strings.TrimSuffix(groups.Dirs("")[0], "/"), nil
-}
-
-func (*prober) builder() (string, error) {
-	path, err := exec.LookPath("mmdebstrap")
-	if err != nil {
-		return "", &host.Unfit{
-			Problem: `mmdebstrap is not installed, and "hutch image build" needs it`,
-			Remedy:  `run "sudo apt-get install mmdebstrap", or use "hutch image import" or "hutch image pull"`,
-		}
-	}
-	return path, nil
 }
 
 func (*prober) linger() (string, error) {
