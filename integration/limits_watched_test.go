@@ -19,7 +19,7 @@ var stoppedForDisk = want{"status": "failed", "reason": "disk", "exit_code": 137
 func TestLimitOfAWatchedDisk(t *testing.T) {
 	t.Parallel()
 	needWatchedDisk(t)
-	eachPath(t, []string{"base"}, func(t *testing.T, _ *home, run runner) {
+	eachPath(t, []string{"base"}, func(t *testing.T, h *home, run runner) {
 		onDisk := func(script string) fields { return shell("cd /tmp; "+script, fields{"disk": "9m", "memory": "16m"}) }
 		// None of these ends unless it is stopped.
 		for _, script := range []string{
@@ -36,7 +36,7 @@ func TestLimitOfAWatchedDisk(t *testing.T) {
 		run(onDisk(within)).expect(t, want{"status": "ok", "stdout": "1\tf\n0\tbig\n", "stderr has": "not supported", "denied": []any{}})
 
 		j := onDisk("true")
-		j["files"] = []fields{{"path": "input", "content": strings.Repeat("x", 10<<20)}}
+		j["files"] = []fields{{"path": "input", "source": h.write("input", strings.Repeat("x", 10<<20))}}
 		run(j).expect(t, want{"status": "invalid_job", "reason": "disk"})
 	})
 }
