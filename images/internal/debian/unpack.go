@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"maps"
 	"math"
 	"os"
 	"path/filepath"
@@ -69,29 +68,30 @@ func readPackage(path string, visit layer.Visitor) error {
 	}
 }
 
-// withMergedUsr moves /bin and its like below /usr, and leaves links in their place. Debian 12 expects that to be done.
+// withMergedUsr moves /bin and its like below /usr, and leaves links in their place. Packages expect that to be done.
 func withMergedUsr(source layer.Source) layer.Source {
-	return func(visit layer.Visitor) error {
-		moved := map[string]bool{}
-		move := func(name string) string {
-			if top, _, _ := strings.Cut(name, "/"); slices.Contains([]string{"bin", "sbin", "lib", "lib64"}, top) {
-				moved[top] = true
-				return "usr/" + name
-			}
-			return name
+	merged := []string{"bin", "sbin", "lib", "lib64"}
+	move := func(name string) string {
+		if top, _, _ := strings.Cut(name, "/"); slices.Contains(merged, top) {
+			return "usr/" + name
 		}
+		return name
+	}
+	return func(visit layer.Visitor) error {
+		present := map[string]bool{}
 		err := source(func(entry *tar.Header, content io.Reader) error {
-			if entry.Typeflag == tar.TypeLink {
+			if entry.Typeflag == tar.TypeSymlink && slices.Contains(merged, entry.Name) {
+				return nil
+			}
+			if entry.Name = move(entry.Name); entry.Typeflag == tar.TypeLink {
 				entry.Linkname = move(filepath.Clean(entry.Linkname))
 			}
-			if entry.Typeflag != tar.TypeSymlink || strings.Contains(entry.Name, "/") {
-				entry.Name = move(entry.Name)
-			}
+			present[entry.Name] = true
 			return visit(entry, content)
 		})
-		for _, top := range slices.Sorted(maps.Keys(moved)) {
-			if err == nil {
-				err = visit(&tar.Header{Typeflag: tar.TypeSymlink, Name: top, Linkname: "usr/" + top, Mode: 0o777}, nil)
+		for _, top := range merged {
+			if err == nil && present[move(top)] {
+				err = visit(&tar.Header{Typeflag: tar.TypeSymlink, Name: top, Linkname: move(top), Mode: 0o777}, nil)
 			}
 		}
 		return err
