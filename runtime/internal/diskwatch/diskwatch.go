@@ -23,8 +23,8 @@ const (
 	quickCount = 2000
 	// restFactor is how many times as long as a count took it is until the next one that nothing calls for.
 	restFactor = 50
-	// alarmFactor is the same after a count that others' writes to the host's disk have called for.
-	alarmFactor = 4
+	// largeMargin keeps others' writes to the host's disk from freezing a nearly full sandbox all the time.
+	largeMargin = 32 << 20
 
 	// slack is what a sandbox that is past its limit may add, since even deleting writes a little.
 	slack = 1 << 20
@@ -74,11 +74,11 @@ type Watch struct {
 	// These are as of the last count.
 	counted time.Time
 	took    time.Duration
-	free    free
 	cpu     map[Tree]time.Duration
 	large   bool
-	// calmUntil is when the free space may next call for a count.
-	calmUntil time.Time
+	// taken is what has gone from the host's free space since then, up to when that was free. What came back does not count.
+	taken int64
+	free  free
 	// mostFree is the most that the host has had free, since the last stop for want of that.
 	mostFree int64
 	stopped  bool
@@ -162,8 +162,9 @@ func (w *Watch) look(last bool) int64 {
 		w.mostFree = now.bytes
 		return 0
 	}
-	room := w.ceiling - w.used - now.takenSince(w.free)
-	alarm := room < 0 && (last || time.Now().After(w.calmUntil))
+	w.taken, w.free = w.taken+now.takenSince(w.free), now
+	room := w.ceiling - w.used - w.taken
+	alarm := room < -largeMargin || room < 0 && (last || !w.large)
 	if !alarm && time.Since(w.counted) < max(restFactor*w.took, busyPause) && (w.large || !last) {
 		return room
 	}
@@ -173,9 +174,7 @@ func (w *Watch) look(last bool) int64 {
 		w.stop(slices.DeleteFunc(w.sandbox.Trees(), func(tree Tree) bool { return tree.CPUTime() == before[tree] }), PastLimit)
 	})
 	if err != nil { // as when hutch itself has moved a folder meanwhile
-		w.counted, w.calmUntil = time.Now(), time.Now().Add(busyPause)
-	} else if w.large && alarm && room+slack < w.ceiling-w.used {
-		w.calmUntil = time.Now().Add(alarmFactor * w.took)
+		w.counted = time.Now()
 	}
 	return w.ceiling - w.used
 }
@@ -237,7 +236,7 @@ func (w *Watch) measure(entries int) error {
 	if err := errors.Join(c.folders(w.sandbox.Upper), c.deleted(pids)); err != nil {
 		return err
 	}
-	w.used, w.free, w.cpu, w.large = c.bytes, free, cpu, entries-c.left > quickCount
+	w.used, w.taken, w.free, w.cpu, w.large = c.bytes, 0, free, cpu, entries-c.left > quickCount
 	w.counted, w.took = time.Now(), time.Since(began)
 	return nil
 }
