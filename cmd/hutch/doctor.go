@@ -36,7 +36,7 @@ It needs no image. The exit code is 1 if a check fails, and 0 if there are only 
 			return nil
 		},
 	}
-	cmd.Flags().StringSliceVar(&options.AllowMissing, "allow-missing", nil, "only warn if the host lacks this `protection`: memory, swap, cpus, pids or disk")
+	cmd.Flags().StringSliceVar(&options.AllowMissing, "allow-missing", nil, "only warn if the host lacks this `protection`: memory, swap, cpus or pids")
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON")
 	return cmd
 }

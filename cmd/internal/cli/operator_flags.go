@@ -34,7 +34,7 @@ func (f *OperatorFlags) AddRules(cmd *cobra.Command) {
 	flags.StringVar(&f.chosen.Clamd, "clamd", "", "scan collected files with the clamd at `ADDRESS`, and release only clean ones")
 	f.AddPolicy(cmd)
 	flags.StringVar(&f.chosen.AuditLog, "audit-log", "", "append one JSON line for each job to `FILE`")
-	flags.StringSliceVar(&f.chosen.AllowMissing, "allow-missing", nil, "run even if the host cannot enforce `NAME`: memory, cpus, pids, swap or disk")
+	flags.StringSliceVar(&f.chosen.AllowMissing, "allow-missing", nil, "run even if the host cannot enforce `NAME`: memory, cpus, pids or swap")
 	flags.StringArrayVar(&f.chosen.AllowPaths, "allow-path", nil, "let jobs name host paths below `DIR`, and no others")
 	AddNetworkFlags(cmd, &f.chosen)
 }
