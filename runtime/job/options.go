@@ -19,7 +19,8 @@ type Options struct {
 	CAFile string `json:"ca_file,omitempty"`
 	// Out is a folder for the collected files, and Patch a file for the changes as git apply takes them.
 	Out, Patch string `json:"-"`
-	// AllowMissing names the limits that jobs may run without if the host lacks them: memory, swap, cpus, pids, disk.
+	// AllowMissing names the limits that jobs may run without if the host lacks them: memory, swap, cpus, pids.
+	// It accepts disk too, which is never missing.
 	AllowMissing []string `json:"allow_missing,omitempty"`
 	// With RestrictPaths, a Job may name only the host paths below AllowPaths.
 	AllowPaths    []string `json:"allow_paths,omitempty"`
