@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -13,6 +12,7 @@ import (
 
 	"github.com/hutch/hutch/images"
 	"github.com/hutch/hutch/images/languages"
+	"github.com/hutch/hutch/internal/durable"
 	"github.com/hutch/hutch/internal/host"
 )
 
@@ -144,13 +144,5 @@ func writeArchive(path string, write func(*os.File) error) error {
 		}
 		return errors.Join(write(file), file.Close())
 	}
-	file, err := os.CreateTemp(filepath.Dir(path), ".hutch-export-")
-	if err != nil {
-		return fmt.Errorf("write %s: %w", path, errors.Unwrap(err))
-	}
-	defer os.Remove(file.Name())
-	if err := errors.Join(write(file), file.Chmod(0o644), file.Sync(), file.Close()); err != nil {
-		return err
-	}
-	return os.Rename(file.Name(), path)
+	return durable.Write(path, 0o644, write)
 }

@@ -13,6 +13,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/hutch/hutch/cmd/internal/cli"
+	"github.com/hutch/hutch/internal/durable"
 	"github.com/hutch/hutch/runtime/job"
 	"github.com/hutch/hutch/runtime/sandbox"
 	"github.com/hutch/hutch/seccomp"
@@ -153,20 +154,14 @@ func (f *learnedFile) save(learned *seccomp.Profile) error {
 	return nil
 }
 
-// replaceFile publishes by rename, so that a job never loads half a profile.
+// replaceFile keeps the file's mode. A job never loads half a profile.
 func replaceFile(path string, content []byte) error {
 	mode := fs.FileMode(0o644)
 	if info, err := os.Stat(path); err == nil {
 		mode = info.Mode().Perm()
 	}
-	temporary, err := os.CreateTemp(filepath.Dir(path), ".hutch-*.tmp")
-	if err != nil {
-		return err
-	}
-	defer os.Remove(temporary.Name())
-	_, err = temporary.Write(content)
-	if err = errors.Join(err, temporary.Chmod(mode), temporary.Sync(), temporary.Close()); err != nil {
-		return err
-	}
-	return os.Rename(temporary.Name(), path)
+	return durable.Write(path, mode, func(file *os.File) error {
+		_, err := file.Write(content)
+		return errors.Join(err, file.Chmod(mode))
+	})
 }

@@ -2,29 +2,33 @@
 package durable
 
 import (
-	"crypto/rand"
 	"errors"
 	"os"
 	"path/filepath"
+	"syscall"
+
+	"github.com/hutch/hutch/internal/dirfd"
 )
 
-// Write lets fill write a new file, and then puts that in place of path.
+// Write lets fill write a new file, and then puts that in place of path. It has no name until it is whole.
 func Write(path string, mode os.FileMode, fill func(*os.File) error) error {
-	dir := filepath.Dir(path)
-	file, err := os.OpenFile(filepath.Join(dir, ".hutch-"+rand.Text()+".tmp"), os.O_RDWR|os.O_CREATE|os.O_EXCL, mode)
+	folder, err := os.Open(filepath.Dir(path))
 	if err != nil {
 		return err
 	}
-	if err = fill(file); err == nil {
-		err = file.Sync()
+	defer folder.Close()
+	err = dirfd.PutFile(int(folder.Fd()), filepath.Base(path), uint32(mode), func(file *os.File) error {
+		if err := fill(file); err != nil {
+			return err
+		}
+		return file.Sync()
+	})
+	if errno, bare := err.(syscall.Errno); bare { //nolint:errorlint // Only a bare one lacks the path.
+		return &os.PathError{Op: "write", Path: path, Err: errno}
+	} else if err != nil {
+		return err
 	}
-	if err = errors.Join(err, file.Close()); err == nil {
-		err = os.Rename(file.Name(), path)
-	}
-	if err != nil {
-		return errors.Join(err, os.Remove(file.Name()))
-	}
-	return Sync(dir)
+	return folder.Sync()
 }
 
 // Sync waits until a file's content, or a folder's entries, are on disk.
