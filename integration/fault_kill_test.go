@@ -1,19 +1,19 @@
 package integration
 
 import (
-	"bytes"
+	"cmp"
 	"fmt"
+	"hash/crc32"
+	"maps"
 	"math/rand/v2"
 	"os"
-	"os/exec"
+	"path/filepath"
 	"runtime"
 	"slices"
 	"strings"
 	"syscall"
 	"testing"
 	"time"
-
-	"github.com/hutch/hutch/internal/testbed"
 )
 
 // stressed is true under "make stress", which tries each fault far more often.
@@ -26,38 +26,180 @@ func trials(short, full int) int {
 	return short
 }
 
-// atMoments calls try with seeded moments, one in each equal part of a little more than the time that it takes unhindered.
-func atMoments(t *testing.T, try func(after time.Duration) (took time.Duration)) {
-	t.Helper()
-	try(patience)
-	whole, count, random := try(patience)*5/4, trials(8, 200), rand.New(rand.NewPCG(1, 2))
-	for i := 0; i < count && !t.Failed(); i++ {
-		try(time.Duration(float64(whole) * (float64(i) + random.Float64()) / float64(count)))
-	}
-	t.Logf("%d kills within %v", count, whole)
+// killedVerb is a row of TestFaultKill.
+type killedVerb struct {
+	// prepare returns a trial, which calls interrupt or during once, and then checks what is left.
+	prepare func(k *killer) (trial func())
+	// ofSession gives the verb a session, and has it tried twice: the kill hits the client, or the supervisor.
+	ofSession bool
+	// ownStore gives it an image store of its own, in which "base" is a tinyImage.
+	ownStore bool
+	// costly verbs get a quarter of the kills that the others do.
+	costly bool
 }
 
-// runUntil runs a command and, if it still runs after that long, calls kill. It returns the whole lines of its stdout.
-func runUntil(t *testing.T, cmd *exec.Cmd, after time.Duration, kill func()) (lines []string, took time.Duration) {
+func (v killedVerb) victims() []string {
+	if v.ofSession {
+		return []string{"client", "supervisor"}
+	}
+	return []string{"hutch"}
+}
+
+func (v killedVerb) weight() int {
+	if v.costly {
+		return 1
+	}
+	return 4
+}
+
+// TestFaultKill sends SIGKILL at random moments, as TestFaultKill/VERB/VICTIM. Only kills that meet the verb at work count.
+func TestFaultKill(t *testing.T) {
+	t.Parallel()
+	const fullCount = 10_000
+	verbs, weights := map[string]killedVerb{}, 0
+	for _, table := range []map[string]killedVerb{killedJobs, killedStores, killedSessions, killedProcesses, killedServers} {
+		maps.Copy(verbs, table)
+	}
+	for _, verb := range verbs {
+		weights += verb.weight() * len(verb.victims())
+	}
+	for name, verb := range verbs {
+		for _, victim := range verb.victims() {
+			t.Run(name+"/"+victim, func(t *testing.T) {
+				t.Parallel()
+				k := newKiller(t, verb, victim)
+				trial := verb.prepare(k)
+				for count := trials(2, fullCount*verb.weight()/weights+1); k.hits < count && !t.Failed(); {
+					k.trial++
+					trial()
+				}
+				t.Logf("%d kills in %d trials; the last came after %v", k.hits, k.trial, k.moment)
+				if verb.ofSession {
+					k.removeSessions()
+					k.checkNoSessionLeft()
+				}
+			})
+		}
+	}
+}
+
+// killer chooses the moments for one verb.
+type killer struct {
+	*home
+	// id is that of the verb's session, if it has one.
+	id           string
+	atSupervisor bool
+	// trial counts from 1. The first is left to finish, which shows how long the verb takes.
+	trial, hits    int
+	window, moment time.Duration
+	random         *rand.Rand
+}
+
+func newKiller(t *testing.T, verb killedVerb, victim string) *killer {
 	t.Helper()
-	var stdout bytes.Buffer
-	cmd.Stdout = &stdout
-	check(t, cmd.Start())
-	began, killed := time.Now(), make(chan struct{})
-	timer := time.AfterFunc(after, func() { kill(); close(killed) })
-	err := cmd.Wait()
-	if !timer.Stop() {
-		<-killed
-	} else if err != nil {
-		t.Fatalf("%s failed although nothing was killed: %v\n%.2000s", cmd, err, &stdout)
+	k := &killer{atSupervisor: victim == "supervisor", random: rand.New(rand.NewPCG(uint64(crc32.ChecksumIEEE([]byte(t.Name()))), 0))}
+	if verb.ownStore {
+		k.home = newEmptyHome(t)
+		k.must("image", "import", "-q", "base", k.write("base.tar", k.tinyImage()))
+	} else {
+		k.home = newHome(t, "base")
+	}
+	if verb.ofSession {
+		k.id = k.session("--image", "base", "--disk", "64m", "--no-store", "--allow-host", "a.example", "--timeout", "none", "--ttl", "2h")
+	}
+	return k
+}
+
+// during calls work, and kills the victim if that has not returned by the next moment. It reports whether work succeeded.
+func (k *killer) during(victim *os.Process, work func() error) bool {
+	k.t.Helper()
+	if k.moment = time.Duration(k.random.Float64() * float64(k.window)); k.trial == 1 {
+		k.moment = patience
+	}
+	began, hit := time.Now(), make(chan bool, 1)
+	timer := time.AfterFunc(k.moment, func() { hit <- !hasEnded(victim.Pid) && victim.Kill() == nil })
+	err := work()
+	// The window follows the machine's load, and stays a little longer than the verb takes.
+	if !timer.Stop() && <-hit {
+		k.hits++
+		k.window += k.window / 20
+	} else if k.window = time.Since(began) * 9 / 8; err != nil {
+		k.t.Fatalf("trial %d failed although nothing was killed: %v", k.trial, err)
+	}
+	return err == nil
+}
+
+func hasEnded(pid int) bool {
+	stat := contentOf(fmt.Sprint("/proc/", pid, "/stat"))
+	return stat == "" || strings.Contains(stat, ") Z ")
+}
+
+// supervisor returns nil if the client is the victim.
+func (k *killer) supervisor() *os.Process {
+	k.t.Helper()
+	if !k.atSupervisor {
+		return nil
+	}
+	pid := k.show(k.id).PID
+	if pid <= 0 {
+		k.t.Fatal("the session has no supervisor: end each trial with a command that needs one")
+	}
+	process, err := os.FindProcess(pid)
+	check(k.t, err)
+	return process
+}
+
+// interrupt runs hutch with a kill at the next moment. It returns the whole lines of its stdout, and whether it exited with 0.
+func (k *killer) interrupt(args ...string) (lines []string, done bool) {
+	k.t.Helper()
+	return k.interruptWith("", args...)
+}
+
+// interruptWith is interrupt with something on stdin.
+func (k *killer) interruptWith(stdin string, args ...string) (lines []string, done bool) {
+	k.t.Helper()
+	var stdout, stderr strings.Builder
+	cmd, supervisor := k.command(args...), k.supervisor()
+	cmd.Stdin, cmd.Stdout, cmd.Stderr = strings.NewReader(stdin), &stdout, &stderr
+	check(k.t, cmd.Start())
+	done = k.during(cmp.Or(supervisor, cmd.Process), func() error {
+		if err := cmd.Wait(); err != nil {
+			return fmt.Errorf("%s: %w\n%.2000s%.2000s", cmd, err, &stdout, &stderr)
+		}
+		return nil
+	})
+	if strings.Contains(stderr.String(), "goroutine ") {
+		k.t.Errorf("%s crashed: %s", cmd, &stderr)
 	}
 	lines = strings.Split(stdout.String(), "\n")
-	return lines[:len(lines)-1], time.Since(began)
+	return lines[:len(lines)-1], done
 }
 
-func killAfter(t *testing.T, cmd *exec.Cmd, after time.Duration) (lines []string, took time.Duration) {
-	t.Helper()
-	return runUntil(t, cmd, after, func() { _ = cmd.Process.Kill() })
+// expectOldOrNew checks a state that a verb was to change. Once the verb has said that it is done, only the new one will do.
+func (k *killer) expectOldOrNew(done bool, got, old, changed string) {
+	k.t.Helper()
+	if got != changed && (done || got != old) {
+		k.t.Errorf("done is %v, and the state is %.500q; it was %.500q, and was to become %.500q", done, got, old, changed)
+	}
+}
+
+// expectWholeOrAbsent checks a file that a verb was to make in the working directory, and removes it.
+func (k *killer) expectWholeOrAbsent(done bool, name, content string) {
+	k.t.Helper()
+	path := k.Work + "/" + name
+	if got, err := os.ReadFile(path); string(got) != content && (done || err == nil) {
+		k.t.Errorf("done is %v, and %s has %d bytes, not the %d that are right: %v", done, name, len(got), len(content), err)
+	}
+	if left := glob(filepath.Dir(path) + "/.hutch*"); len(left) > 0 {
+		k.t.Errorf("left behind: %q", left)
+	}
+	check(k.t, os.RemoveAll(path))
+}
+
+// removeSessions also waits for those that were being made.
+func (h *home) removeSessions() {
+	h.t.Helper()
+	eventually(h.t, "no session is left", func() bool { h.call("session", "rm", "--all"); return len(h.sessionFolders()) == 0 })
 }
 
 // hasFrozenGroup is for cgroup v1, where a frozen process stays, without running, until a later command thaws it.
@@ -79,116 +221,6 @@ func (h *home) expectRecovery() {
 	}
 }
 
-// expectWholeObjects checks that each stored file has the content that it is named after, and that the Results' are among them.
-func (h *home) expectWholeObjects(results []string) {
-	h.t.Helper()
-	stored := map[string]bool{}
-	for _, file := range h.stored() {
-		if stored[file.ID] = true; idOf(contentOf(h.Dir+"/workspaces/default/objects/"+file.ID)) != file.ID {
-			h.t.Errorf("the stored file %s is damaged", file.ID)
-		}
-	}
-	for _, line := range results {
-		r := parseResult(h.t, line, "")
-		r.expect(h.t, want{"files.0.workspace_ref has": "workspace://"})
-		for _, file := range r.Files {
-			if !stored[file.SHA256] {
-				h.t.Errorf("%s was handed out, and is not stored", file.WorkspaceRef)
-			}
-		}
-	}
-	h.must("workspace", "prune", "--older-than", "0")
-}
-
-func TestFaultKillDuringJobs(t *testing.T) {
-	t.Parallel()
-	const detached = "setsid sleep 600 & head -c 100 /dev/urandom >file"
-	batch := strings.Repeat(jobLine(t, shell(detached, nil))+jobLine(t, pythonJob("user", "import os; open('f', 'wb').write(os.urandom(9))")), 6)
-	for name, c := range map[string]struct {
-		stdin string
-		args  []string
-	}{
-		"run":             {args: []string{"exec", "--json", "--setup", detached, "--", "sh", "-c", detached}},
-		"run on a disk":   {args: []string{"exec", "--json", "--disk", "300m", "--", "sh", "-c", detached}},
-		"batch":           {stdin: batch, args: []string{"batch", "--parallel", "2"}},
-		"workspace write": {args: []string{"exec", "--json", "--", "sh", "-c", "head -c 12M /dev/urandom | split -b 40k"}},
-	} {
-		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			h := newHome(t, "base", "python")
-			atMoments(t, func(after time.Duration) time.Duration {
-				cmd := h.command(c.args...)
-				cmd.Stdin = strings.NewReader(c.stdin)
-				results, took := killAfter(t, cmd, after)
-				h.expectRecovery()
-				h.expectWholeObjects(results)
-				return took
-			})
-		})
-	}
-}
-
-func TestFaultKillDuringASessionStep(t *testing.T) {
-	t.Parallel()
-	for _, victim := range []string{"client", "supervisor"} {
-		t.Run(victim, func(t *testing.T) {
-			t.Parallel()
-			h := newHome(t, "base")
-			id, steps, acknowledged := h.session(baseSession...), 0, ""
-			atMoments(t, func(after time.Duration) time.Duration {
-				steps++
-				cmd := h.command("run", "--json", "--session", id, "--lang", "bash", "-c", fmt.Sprintf("sleep 0.01; seq %d >%[1]d", steps))
-				kill := func() { _ = cmd.Process.Kill() }
-				if supervisor := h.show(id).PID; victim == "supervisor" && supervisor > 0 {
-					kill = func() { _ = syscall.Kill(supervisor, syscall.SIGKILL) }
-				}
-				results, took := runUntil(t, cmd, after, kill)
-				if len(results) > 0 && parseResult(t, results[0], "").Success {
-					acknowledged += fmt.Sprint(" ", steps)
-				}
-				h.cell(id, "for n in"+acknowledged+"; do [[ $(<$n) == $(seq $n) ]] || echo lost $n; done").
-					expect(t, want{"stdout": "", "stderr": "", "changes": fields{}})
-				return took
-			})
-			h.must("session", "rm", id)
-			h.checkNoSessionLeft()
-		})
-	}
-}
-
-func TestFaultKillDuringAPut(t *testing.T) {
-	t.Parallel()
-	h := newHome(t, "base")
-	id := h.session("--image", "base", "--disk", "256m")
-	const size = 24 << 20
-	h.write("large", strings.Repeat("x", size))
-	atMoments(t, func(after time.Duration) time.Duration {
-		h.cell(id, "rm -f large; echo old >replaced").expect(t, nil)
-		supervisor := h.show(id).PID
-		put := h.through([]string{"sh", "-c", `"$0" session put $1 large && "$0" session put $1 large replaced`}, id)
-		_, took := runUntil(t, put, after, func() { _ = syscall.Kill(supervisor, syscall.SIGKILL) })
-		r := h.cell(id, fmt.Sprintf(`find . /.hutch* -type f ! -size %dc ! -name '.bash*' ! -name .profile -printf '%%p %%s\n' 2>/dev/null`, size))
-		if r.Stdout != "" && r.Stdout != "./replaced 4\n" {
-			t.Errorf("a kill after %v left %q", after, r.Stdout)
-		}
-		return took
-	})
-}
-
-func TestFaultKillDuringSessionCreation(t *testing.T) {
-	t.Parallel()
-	h := newHome(t, "base")
-	atMoments(t, func(after time.Duration) time.Duration {
-		ids, took := killAfter(t, h.command(append([]string{"session", "create", "--setup", "echo set >up"}, baseSession...)...), after)
-		for _, id := range ids {
-			expectOutput(t, h.call("exec", "--session", id, "cat", "up"), 0, "set\n")
-		}
-		eventually(t, "no session is left", func() bool { h.call("session", "rm", "--all"); return len(h.sessionFolders()) == 0 })
-		h.expectRecovery()
-		return took
-	})
-}
-
 // A frozen process cannot end by itself, and on cgroup v1 not even through SIGKILL.
 func TestFaultKillDuringAFreeze(t *testing.T) {
 	t.Parallel()
@@ -206,7 +238,7 @@ func TestFaultKillDuringAFreeze(t *testing.T) {
 		}
 		// The upper is read while frozen, and a large file makes that last.
 		supervisor, step := h.show(id).PID, h.spawn("exec", "--session", id, "--no-store", "--", "sh", "-c", "head -c 8M /dev/urandom >large")
-		for !frozen() && !strings.Contains(contentOf(fmt.Sprint("/proc/", step.cmd.Process.Pid, "/stat")), ") Z ") {
+		for !frozen() && !hasEnded(step.cmd.Process.Pid) {
 			runtime.Gosched()
 		}
 		check(t, syscall.Kill(supervisor, syscall.SIGKILL))
@@ -221,37 +253,4 @@ func TestFaultKillDuringAFreeze(t *testing.T) {
 	if t.Logf("%d kills left a frozen group", caught); caught < trials(2, 100) {
 		t.Error("too few kills came while the group was frozen")
 	}
-}
-
-// manyFiles returns an image whose two layers have that many files each, with a mark in every one.
-func manyFiles(count int, mark string) []byte {
-	var layers [2][]any
-	for i := range 2 * count {
-		layers[i%2] = append(layers[i%2], fmt.Sprintf("d%d/%d=%s", i%10, i, strings.Repeat(mark, 100)))
-	}
-	return testbed.NewLayout(testbed.Tar(layers[0]...), testbed.Tar(layers[1]...)).Archive()
-}
-
-func TestFaultKillDuringAnImport(t *testing.T) {
-	t.Parallel()
-	h := newEmptyHome(t)
-	h.write("old.tar", string(manyFiles(10, "old")))
-	h.write("new.tar", string(manyFiles(400, "new")))
-	exported := func(file string) string {
-		h.must("image", "import", "-q", "app", file)
-		return h.must("image", "export", "-q", "app", "-")
-	}
-	wholeNew := exported("new.tar")
-	atMoments(t, func(after time.Duration) time.Duration {
-		wholeOld := exported("old.tar")
-		h.must("image", "prune")
-		said, took := killAfter(t, h.command("image", "import", "-q", "app", "new.tar"), after)
-		if now := h.must("image", "export", "-q", "app", "-"); now != wholeNew && (now != wholeOld || len(said) > 0) {
-			t.Errorf("after a kill at %v and the output %q, the image is not whole", after, said)
-		}
-		if left := glob(h.Dir + "/images/tmp/*"); len(left) > 0 {
-			t.Errorf("left behind: %q", left)
-		}
-		return took
-	})
 }

@@ -128,7 +128,9 @@ func (h *home) temporaryFiles() []string {
 }
 
 func namesSandbox(text string, ids []string) bool {
-	return slices.ContainsFunc(ids, func(id string) bool { return strings.Contains(text, "hutch-"+id) })
+	return slices.ContainsFunc(strings.Split(text, "hutch-")[1:], func(rest string) bool {
+		return slices.ContainsFunc(ids, func(id string) bool { return strings.HasPrefix(rest, id) })
+	})
 }
 
 // contentOf returns "" for a file that cannot be read, as those of a process that has just ended.

@@ -92,8 +92,8 @@ func (h headers) with(name, value string) headers {
 	return more
 }
 
-// open sends a request, such as "GET /healthz". A body that is no string or reader goes as JSON.
-func (s *server) open(route string, with headers, body any) *http.Response {
+// request makes one, such as "GET /healthz". A body that is no string or reader goes as JSON.
+func (s *server) request(route string, with headers, body any) *http.Request {
 	s.t.Helper()
 	content, isReader := body.(io.Reader)
 	if text, isText := body.(string); isText {
@@ -109,7 +109,12 @@ func (s *server) open(route string, with headers, body any) *http.Response {
 		request.Header.Set(name, value)
 	}
 	request.Host = with["Host"]
-	response, err := s.client.Do(request)
+	return request
+}
+
+func (s *server) open(route string, with headers, body any) *http.Response {
+	s.t.Helper()
+	response, err := s.client.Do(s.request(route, with, body))
 	check(s.t, err)
 	return response
 }
