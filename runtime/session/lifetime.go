@@ -33,7 +33,11 @@ func (s *Session) moveEnd(ctx context.Context, op wire.Op, ttl job.Duration) (In
 	if _, err := s.call(ctx, wire.Request{Op: op, TTL: ttl}, Streams{}); err != nil {
 		return Info{}, err
 	}
-	return s.Info()
+	info, err := s.Info()
+	if reason(err) == "session_expired" { // A life so short that it is over already is no failure.
+		return Info{ID: s.ID(), State: "stopped", ExpiresAt: time.Now().UTC().Truncate(time.Millisecond)}, nil
+	}
+	return info, err
 }
 
 // EndWithCaller has the session removed when the handle is closed or this process ends, even by SIGKILL.
