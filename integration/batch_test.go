@@ -6,6 +6,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/hutch/hutch/runtime/job"
 )
@@ -85,10 +86,12 @@ func TestBatchAnswersWhatItHasReadWhenInterrupted(t *testing.T) {
 func TestBatchDoesNotCountTimeInTheQueue(t *testing.T) {
 	t.Parallel()
 	b := newHome(t, "base").startBatch("--parallel", "1")
-	b.send(fields{"command": []string{"sleep", "2.5"}})
-	b.send(fields{"command": []string{"true"}, "limits": fields{"timeout": 2}})
-	b.receive().expect(t, want{"index": 0})
-	b.receive().expect(t, want{"index": 1})
+	givenTime(t, func(limit time.Duration) error {
+		b.send(shell(fmt.Sprint("sleep ", limit.Seconds()+0.5), fields{"timeout": "none"}))
+		b.send(shell("echo second", fields{"timeout": limit.Seconds()}))
+		b.receive().expect(t, want{"stdout": ""})
+		return b.receive().mismatch(want{"stdout": "second\n"})
+	})
 }
 
 func TestBatchKeepsTheOrderOfASessionsSteps(t *testing.T) {

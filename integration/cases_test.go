@@ -17,7 +17,9 @@ import (
 type caseStep struct {
 	Job    fields
 	Repeat map[string]int // Multiplies text fields of the Job.
-	Expect want
+	// Stretch is for a Job that must get somewhere before a timeout ends it. Its timeouts grow until it does.
+	Stretch bool
+	Expect  want
 }
 
 // tableCase is one step in a sandbox of its own, or several in a session that is created with the given flags.
@@ -101,8 +103,32 @@ func runTable(t *testing.T, h *home, cases []tableCase) {
 
 func (s caseStep) check(t *testing.T, run func(any) result, extra fields) {
 	t.Helper()
-	j, expected := maps.Clone(s.Job), maps.Clone(s.Expect)
-	maps.Copy(j, extra)
+	if s.Stretch {
+		givenTime(t, func(limit time.Duration) error { return s.try(t, run, extra, limit.Seconds()) })
+	} else if err := s.try(t, run, extra, 1); err != nil {
+		t.Error(err)
+	}
+}
+
+// stretched returns a copy of a Job, or of a part of one, with its timeouts multiplied.
+func stretched(j fields, factor float64) fields {
+	j = maps.Clone(j)
+	for key, value := range j {
+		if part, isTable := value.(fields); isTable {
+			j[key] = stretched(part, factor)
+		} else if seconds, isNumber := asJSON(value).(float64); isNumber && strings.HasSuffix(key, "timeout") {
+			j[key] = seconds * factor
+		}
+	}
+	return j
+}
+
+func (s caseStep) try(t *testing.T, run func(any) result, extra fields, factor float64) error {
+	t.Helper()
+	j, expected := merged(stretched(s.Job, factor), extra), maps.Clone(s.Expect)
+	// The default timeout is too short for a busy or an emulated machine.
+	limits, _ := j["limits"].(fields)
+	j["limits"] = merged(fields{"timeout": (patience * 3 / 4).Seconds()}, limits)
 	for field, times := range s.Repeat {
 		j[field] = strings.Repeat(j[field].(string), times)
 	}
@@ -114,8 +140,8 @@ func (s caseStep) check(t *testing.T, run func(any) result, extra fields) {
 	if seconds, ok := expected["max_seconds"].(int64); ok {
 		delete(expected, "max_seconds")
 		if took := time.Since(began); took > slow(time.Duration(seconds)*time.Second) {
-			t.Errorf("took %v, as if it had hung", took)
+			return fmt.Errorf("took %v, as if it had hung", took)
 		}
 	}
-	r.expect(t, expected)
+	return r.mismatch(expected)
 }

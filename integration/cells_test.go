@@ -154,7 +154,8 @@ func TestCellsInR(t *testing.T) {
 
 func TestCellsKeepTheirOutputAndProcessesApart(t *testing.T) {
 	n := newNotebook(t, "bash", "base")
-	n.cell("mkfifo go; (while read -r word <go; do echo $word; sleep 600 & touch $word; done) & server=$!", want{})
+	// The reader keeps the FIFO open. Opened anew, it could meet the last writer still there, and end when that leaves.
+	n.cell("mkfifo go; (while read -r word; do echo $word; sleep 600 & touch $word; done <>go) & server=$!", want{})
 	n.cell("echo late >go; until [[ -e late ]]; do sleep 0.01; done; echo own", want{"stdout": "own\n"})
 	eventually(t, "the logs have the late line", func() bool { return strings.Contains(n.must("session", "logs", n.id), "late") })
 

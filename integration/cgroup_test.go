@@ -134,7 +134,7 @@ func TestCgroupScopeKeepsTheCallersLimits(t *testing.T) {
 	needSystemd(t)
 	t.Parallel()
 	h := newHome(t, "base")
-	cmd := asUnit(t, h.command("exec", "--json", "--", "sh", "-c", "cat; tail /dev/zero"), "MemoryMax=96M", "TasksMax=300", "CPUQuota=150%")
+	cmd := asUnit(t, h.command("exec", "--json", "--timeout=3m", "--", "sh", "-c", "cat; tail /dev/zero"), "MemoryMax=96M", "TasksMax=300", "CPUQuota=150%")
 	h.whileHeld(cmd, func(group string) {
 		scope := filepath.Dir(filepath.Dir(group))
 		got := contentOf(scope+"/memory.max") + contentOf(scope+"/pids.max") + contentOf(scope+"/cpu.max")
@@ -150,7 +150,7 @@ func TestCgroupOfADelegatedUnitIsUsed(t *testing.T) {
 	t.Parallel()
 	h := newHome(t, "base")
 	// The shell stays in the unit, as a program that embeds hutch would.
-	cmd := asUnit(t, wrapped(t, h.command("exec", "--json", "--", "cat"), "sh", "-c", `"$@"; exit`, "sh"), "Delegate=yes")
+	cmd := asUnit(t, wrapped(t, h.command("exec", "--json", "--timeout=3m", "--", "cat"), "sh", "-c", `"$@"; exit`, "sh"), "Delegate=yes")
 	h.whileHeld(cmd, func(group string) {
 		if unit := filepath.Base(filepath.Dir(filepath.Dir(group))); !strings.HasPrefix(unit, "run-") {
 			t.Errorf("the job runs in %s, outside the caller's unit", group)

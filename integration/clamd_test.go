@@ -19,10 +19,8 @@ const smallLimits = "StreamMaxLength 1M\nMaxFileSize 500K\nAlertExceedsMax yes"
 // startClamd runs a real clamd that knows one signature.
 func startClamd(h *home, settings string) (socket, tcp string, stop func()) {
 	t := h.t
-	free, err := net.Listen("tcp", "127.0.0.1:0")
-	check(t, err)
-	check(t, free.Close())
-	socket, tcp = h.Base+"/clamd.sock", free.Addr().String()
+	free := reservePort(t)
+	socket, tcp = h.Base+"/clamd.sock", free.String()
 	h.write("clamd/db/test.hdb", fmt.Sprintf("%x:%d:Hutch.Test\n", md5.Sum([]byte(harmlessVirus)), len(harmlessVirus)))
 	config := h.write("clamd/clamd.conf", fmt.Sprintf(`Foreground yes
 DatabaseDirectory %[1]s/clamd/db
@@ -31,7 +29,7 @@ LocalSocket %s
 TCPAddr 127.0.0.1
 TCPSocket %d
 %s
-`, h.Work, socket, free.Addr().(*net.TCPAddr).Port, settings))
+`, h.Work, socket, free.Port(), settings))
 	daemon := exec.Command(needProgram(t, "clamd"), "--config-file", config)
 	daemon.Env, daemon.Stderr = h.Env, t.Output()
 	check(t, daemon.Start())

@@ -2,22 +2,31 @@ package integration
 
 import (
 	"encoding/json"
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 )
 
 // expectOutput fails the test unless a command printed exactly stdout, said the words on stderr and gave the code.
 func expectOutput(t *testing.T, out output, code int, stdout string, words ...string) {
 	t.Helper()
+	if err := out.mismatch(code, stdout, words...); err != nil {
+		t.Error(err)
+	}
+}
+
+func (out output) mismatch(code int, stdout string, words ...string) error {
 	fits := out.code == code && out.stdout == stdout && (len(words) > 0 || out.stderr == "")
 	for _, word := range words {
 		fits = fits && strings.Contains(out.stderr, word)
 	}
-	if !fits {
-		t.Errorf("want code %d, stdout %.300q and stderr with %q\ngot code %d, stdout %.300q and stderr %.1000q", code, stdout, words, out.code, out.stdout, out.stderr)
+	if fits {
+		return nil
 	}
+	return fmt.Errorf("want code %d, stdout %.300q and stderr with %q\ngot code %d, stdout %.300q and stderr %.1000q", code, stdout, words, out.code, out.stdout, out.stderr)
 }
 
 // result runs a command that prints a Result.
@@ -50,7 +59,9 @@ func TestPlainFormIsTheProgramItself(t *testing.T) {
 func TestPlainFormExplainsOnStderr(t *testing.T) {
 	t.Parallel()
 	h := newHome(t, "base", "python")
-	expectOutput(t, h.call("exec", "--timeout", "0.3", "--", "sh", "-c", "printf half >&2; sleep 600"), 124, "", "half\nhutch: ", "--timeout")
+	givenTime(t, func(limit time.Duration) error {
+		return h.call("exec", "--timeout", limit.String(), "--", "sh", "-c", "printf half >&2; sleep 600").mismatch(124, "", "half\nhutch: ", "--timeout")
+	})
 	expectOutput(t, h.call("exec", "--", "sh", "-c", "kill -SEGV $$"), 139, "", "SIGSEGV")
 	expectOutput(t, h.call("exec", "--", "no-such-command"), 127, "", "no-such-command", "--image")
 	expectOutput(t, h.call("exec", "--", "/etc/passwd"), 126, "", "/etc/passwd")

@@ -75,7 +75,8 @@ func TestFaultOfSixtyFourCommandsAtOnce(t *testing.T) {
 		func() { h.must("workspace", "prune", "--older-than", "0") },
 	}
 	random := rand.New(rand.NewPCG(1, 2))
-	for range trials(2, 40) {
+	// In one round, every job may come while the image is removed.
+	for round := 0; round < trials(2, 40) || outcomes["ok"] == 0 && round < 40; round++ {
 		var running sync.WaitGroup
 		for range 64 {
 			running.Go(commands[random.IntN(len(commands))])
@@ -99,7 +100,7 @@ print(taken)
 time.sleep(0.5)`
 	h := newHome(t, "base", "python")
 	tight := fields{"timeout": 1, "memory": "64m", "pids": 64, "cpus": 0.5}
-	h.run(shell("exec sh -c 'for n in $(seq 100); do sleep 600 & done'", tight)).expect(t, want{"status": "failed", "message has": "--pids"})
+	h.run(shell("exec sh -c 'for n in $(seq 100); do sleep 600 & done'", fields{"pids": 64})).expect(t, want{"status": "failed", "message has": "--pids"})
 	if h.run(shell(hog("100"), fields{"memory": "64m"})).expect(t, want{"status": "out_of_memory"}); t.Failed() {
 		return // A bomb or a hog would have no limit.
 	}
@@ -109,7 +110,7 @@ time.sleep(0.5)`
 	}{
 		{shell("bomb() { bomb | bomb & }; bomb 2>/dev/null; while :; do :; done", tight), want{"status": "timeout"}},
 		{shell("tail /dev/zero", fields{"memory": "64m"}), want{"status": "out_of_memory", "reason": "memory"}},
-		{shell("yes", fields{"timeout": 0.5, "output": "1k"}), want{"status": "timeout", "truncated": true}},
+		{shell("yes", fields{"cpu_time": 0.2, "output": "1k"}), want{"status": "timeout", "truncated": true}},
 		{shell("cd /tmp; set -e; for ((n = 0; ; n++)); do : >$n; done", fields{"disk": "8m"}), want{"status": "failed", "message has": "--disk"}},
 		{pythonJob("root", takeWatchers), want{"stdout": "16\n"}},
 	}

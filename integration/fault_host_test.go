@@ -120,13 +120,13 @@ func (h *home) guests() (pids []int) {
 // FuzzAwait covers a guest that sends garbage, and TestCellsSurviveABrokenDriver a driver that does.
 func TestFaultOfTheGuest(t *testing.T) {
 	t.Parallel()
-	signals := []syscall.Signal{syscall.SIGKILL}
+	timeouts := map[syscall.Signal]string{syscall.SIGKILL: "none"}
 	if stressed() {
-		signals = append(signals, syscall.SIGSTOP) // A guest that says nothing is given half a minute.
+		timeouts[syscall.SIGSTOP] = "20" // A guest that says nothing is given half a minute more.
 	}
 	eachPlace(t, func(t *testing.T, h *home, place []string) {
-		for _, signal := range signals {
-			p := h.spawn(withFlags(place, "exec", "--timeout", "2", "--", "sh", "-c", "echo begun; sleep 600")...)
+		for signal, timeout := range timeouts {
+			p := h.spawn(withFlags(place, "exec", "--timeout", timeout, "--", "sh", "-c", "echo begun; sleep 600")...)
 			p.line()
 			check(t, syscall.Kill(h.guests()[0], signal))
 			expectOutput(t, p.wait(), 125, "", "sandbox")

@@ -6,6 +6,7 @@ import (
 	"os"
 	"strings"
 	"testing"
+	"time"
 )
 
 // bash returns a Job that runs a script, with more fields.
@@ -79,8 +80,7 @@ func TestFilesInAResult(t *testing.T) {
 				bash("touch a b /run/x", fields{"user": "root"}, collecting(fields{"paths": []string{"a", "/var/run"}})),
 				want{"changes": fields{"a": "added", "x": "added"}},
 			},
-			"nothing":         {bash("touch a", collecting(fields{"paths": []string{}})), want{"changes": fields{}}},
-			"after a timeout": {bash("touch a; sleep 99", fields{"limits": fields{"timeout": 2}}), want{"status": "timeout", "changes": fields{"a": "added"}}},
+			"nothing": {bash("touch a", collecting(fields{"paths": []string{}})), want{"changes": fields{}}},
 			"max_files": {
 				bash("touch a b c d e", collecting(fields{"max_files": 2})),
 				want{"changes": fields{"a": "added", "b": "added"}, "files_omitted": 3, "warnings.0 has": "max_files"},
@@ -101,6 +101,9 @@ func TestFilesInAResult(t *testing.T) {
 				t.Errorf("%s: %s\nin %.2000s", name, strings.Join(r.faults(c.want), "\n"), r)
 			}
 		}
+		givenTime(t, func(limit time.Duration) error {
+			return run(shell("touch a; sleep 600", fields{"timeout": limit.Seconds()})).mismatch(want{"status": "timeout", "changes": fields{"a": "added"}})
+		})
 	})
 }
 

@@ -13,7 +13,7 @@ import (
 func TestGradersUnderOverload(t *testing.T) {
 	s := newGradingServer(t, "--parallel", "1")
 	_, unblock := s.begin("/v1/run", fields{"command": []string{"sleep", "999"}, "limits": fields{"timeout": 300}})
-	s.awaitMetric("hutch_jobs_pending", 1)
+	eventually(t, "the only worker is taken", func() bool { return s.isRunning("sleep 999") })
 	sleeper := judge0Request(judge0Bash, "sleep 999", nil)
 	s.grades(201, "POST /submissions", judge0Request(judge0Bash, ":", nil), nil)
 	for _, count := range []int{256, 256, 256, 254} {
@@ -55,8 +55,9 @@ func TestGradersUnderOverload(t *testing.T) {
 	if rest, _ := io.ReadAll(response.Body); !strings.Contains(string(rest), `"Success"`) || !strings.Contains(string(rest), "through") {
 		t.Errorf("the answer is %q", rest)
 	}
-	if cancelled, waits := s.metric(`hutch_jobs_total{status="cancelled"}`), s.metric("hutch_queue_wait_seconds_count"); cancelled != 129 || waits < 3 {
-		t.Errorf("%d jobs were cancelled, and %d waited", cancelled, waits)
+	s.awaitMetric(`hutch_jobs_total{status="cancelled"}`, 129)
+	if waits := s.metric("hutch_queue_wait_seconds_count"); waits < 3 {
+		t.Errorf("%d jobs waited", waits)
 	}
 }
 
@@ -67,13 +68,11 @@ func TestGradersClientThatLeavesCancelsItsJob(t *testing.T) {
 		"/run_code": verlRequest("bash", code, nil), "/api/v2/execute": pistonRequest("bash", code, nil), "/submissions?wait=true": judge0Request(judge0Bash, code, nil),
 	} {
 		_, leave := s.begin(path, body)
-		eventually(t, "the job runs", func() bool { return s.isRunning("987") })
+		eventually(t, "the job runs", func() bool { return s.isRunning(code) })
 		leave()
 		s.awaitMetric("hutch_jobs_pending", 0)
 	}
-	if cancelled := s.metric(`hutch_jobs_total{status="cancelled"}`); cancelled != 3 {
-		t.Errorf("%d jobs were cancelled", cancelled)
-	}
+	s.awaitMetric(`hutch_jobs_total{status="cancelled"}`, 3)
 }
 
 func TestGradersCompileASourceOnce(t *testing.T) {

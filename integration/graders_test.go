@@ -25,7 +25,7 @@ func TestGradersSandboxFusion(t *testing.T) {
 	run("python", hoggingPython, fields{"memory_limit_MB": -1}, want{"status": "Success"})
 	run("bash", "head -c 17M /dev/zero | tr '\\0' x", nil, want{"message has": "left out"})
 	run("cpp", addingCPP, fields{"stdin": "1 2"}, want{"status": "Success", "compile_result.return_code": 0, "compile_result.stderr has": "mind this", "run_result.stdout": "3\n"})
-	run("cpp", addingCPP, fields{"compile_timeout": 0.001}, want{"status": "Failed", "compile_result.status": "TimeLimitExceeded", "run_result": nil})
+	run("cpp", `#include "/dev/ptmx" // Reading it never ends.`, fields{"compile_timeout": 0.2}, want{"status": "Failed", "compile_result.status": "TimeLimitExceeded", "run_result": nil})
 	run("cpp", "int main() { oops }", nil, want{"status": "Failed", "compile_result.return_code": 1, "compile_result.stderr has": "oops", "run_result": nil})
 	run("java", "public class Main { public static void main(String[] a) { assert a.length > 0; } }", nil,
 		want{"status": "Failed", "run_result.stderr has": "AssertionError", "run_result.stderr lacks": "Picked up"})

@@ -27,9 +27,16 @@ type want map[string]any
 // expect fails the test unless the Result is as described.
 func (r result) expect(t *testing.T, w want) {
 	t.Helper()
-	if faults := r.faults(w); len(faults) > 0 {
-		t.Errorf("%s\nin %.3000s", strings.Join(faults, "\n"), r.raw)
+	if err := r.mismatch(w); err != nil {
+		t.Error(err)
 	}
+}
+
+func (r result) mismatch(w want) error {
+	if faults := r.faults(w); len(faults) > 0 {
+		return fmt.Errorf("%s\nin %.3000s", strings.Join(faults, "\n"), r.raw)
+	}
+	return nil
 }
 
 func (r result) faults(w want) []string {

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/hutch/hutch/runtime/job"
 )
@@ -82,7 +83,7 @@ type batch struct {
 
 func (h *home) startBatch(flags ...string) *batch {
 	h.t.Helper()
-	b := &batch{t: h.t, cmd: h.command(append([]string{"batch"}, flags...)...)}
+	b := &batch{t: h.t, cmd: h.lasting(append([]string{"batch"}, flags...)...)}
 	stdout, err := b.cmd.StdoutPipe()
 	check(h.t, err)
 	b.stdin, err = b.cmd.StdinPipe()
@@ -116,6 +117,7 @@ func (b *batch) send(j any) {
 
 func (b *batch) receive() result {
 	b.t.Helper()
+	defer time.AfterFunc(patience, func() { _ = b.cmd.Process.Kill() }).Stop()
 	line, err := b.stdout.ReadString('\n')
 	if err != nil {
 		b.t.Fatalf("wait for a Result: %v\n%s", err, b.close())

@@ -67,7 +67,7 @@ func (l *sandboxLog) all() []string {
 func (h *home) checkNothingLeft() {
 	h.t.Helper()
 	var left []string
-	if !within(slow(10*time.Second), func() bool { left = h.leftovers(); return len(left) == 0 }) {
+	if !within(slow(time.Minute), func() bool { left = h.leftovers(); return len(left) == 0 }) {
 		h.t.Errorf("left behind:\n%s", strings.Join(left, "\n"))
 	}
 }

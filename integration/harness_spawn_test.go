@@ -24,7 +24,7 @@ type spawned struct {
 
 func (h *home) spawn(args ...string) *spawned {
 	h.t.Helper()
-	p := &spawned{t: h.t, cmd: h.command(args...)}
+	p := &spawned{t: h.t, cmd: h.lasting(args...)}
 	theirStdin, stdin, err := os.Pipe()
 	check(h.t, err)
 	defer theirStdin.Close()

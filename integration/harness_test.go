@@ -4,12 +4,16 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"net/netip"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
+
+	"golang.org/x/sys/unix"
 
 	"github.com/hutch/hutch/internal/testbed"
 )
@@ -59,7 +63,14 @@ func (h *home) in(t *testing.T) *home { return &home{Home: h.Home, t: t, sandbox
 
 // command returns hutch with these arguments, not yet started. It is killed when the test ends.
 func (h *home) command(args ...string) *exec.Cmd {
-	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	return h.commandWithin(patience, args...)
+}
+
+// lasting is command for a hutch that stays for many waits, such as a batch.
+func (h *home) lasting(args ...string) *exec.Cmd { return h.commandWithin(4*patience, args...) }
+
+func (h *home) commandWithin(limit time.Duration, args ...string) *exec.Cmd {
+	ctx, cancel := context.WithTimeout(context.Background(), limit)
 	h.t.Cleanup(cancel)
 	return h.Command(ctx, args...)
 }
@@ -95,6 +106,9 @@ func (h *home) write(name, content string) string {
 	h.t.Helper()
 	path := filepath.Join(h.Work, name)
 	check(h.t, os.MkdirAll(filepath.Dir(path), 0o755))
+	// A child that another test forks meanwhile would hold the file open for writing, and running it would give ETXTBSY.
+	syscall.ForkLock.RLock()
+	defer syscall.ForkLock.RUnlock()
 	check(h.t, os.WriteFile(path, []byte(content), 0o644))
 	return path
 }
@@ -134,6 +148,36 @@ func eventually(t *testing.T, what string, holds func() bool) {
 	if !within(patience, holds) {
 		t.Fatalf("gave up waiting until %s", what)
 	}
+}
+
+// givenTime is for a limit that must be met, but only once something else has happened. No limit is sure to be long
+// enough for that, so try gets ever longer ones until it succeeds.
+func givenTime(t *testing.T, try func(limit time.Duration) error) {
+	t.Helper()
+	for limit := slow(time.Second); ; limit *= 4 {
+		err := try(limit)
+		if err == nil {
+			return
+		} else if limit >= time.Minute {
+			t.Errorf("even with a limit of %v: %v", limit, err)
+			return
+		}
+		t.Logf("with a limit of %v: %v", limit, err)
+	}
+}
+
+// reservePort returns an address of loopback that only a server with SO_REUSEADDR can take, and only by its number.
+func reservePort(t *testing.T) netip.AddrPort {
+	t.Helper()
+	loopback := [4]byte{127, 0, 0, 1}
+	socket, err := unix.Socket(unix.AF_INET, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
+	check(t, err)
+	t.Cleanup(func() { check(t, unix.Close(socket)) })
+	check(t, unix.SetsockoptInt(socket, unix.SOL_SOCKET, unix.SO_REUSEADDR, 1))
+	check(t, unix.Bind(socket, &unix.SockaddrInet4{Addr: loopback}))
+	bound, err := unix.Getsockname(socket)
+	check(t, err)
+	return netip.AddrPortFrom(netip.AddrFrom4(loopback), uint16(bound.(*unix.SockaddrInet4).Port))
 }
 
 func within(limit time.Duration, holds func() bool) bool {

@@ -12,10 +12,7 @@ import (
 // startRegistry starts Debian's docker-registry on loopback, and returns its address.
 func (h *home) startRegistry(settings string) string {
 	h.t.Helper()
-	probe, err := net.Listen("tcp", "127.0.0.1:0")
-	check(h.t, err)
-	address := probe.Addr().String()
-	check(h.t, probe.Close())
+	address := reservePort(h.t).String()
 	config := h.write("registry.yml", fmt.Sprintf("version: 0.1\nstorage: {filesystem: {rootdirectory: %s/registry}}\nhttp: {addr: %q}\n%s\n", h.Work, address, settings))
 	server := exec.Command(needProgram(h.t, "docker-registry"), "serve", config)
 	server.Env = h.Env

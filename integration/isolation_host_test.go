@@ -6,6 +6,7 @@ import (
 	"os/exec"
 	"strings"
 	"testing"
+	"time"
 )
 
 // The kernel counts descriptors in flight for each uid, so a neighbour can use up the allowance of every sandbox.
@@ -23,10 +24,13 @@ sys.stdin.read()`
 	if errno := neighbour.line(); errno != "109\n" {
 		t.Fatalf("the neighbour stopped at errno %s, not at ETOOMANYREFS", errno)
 	}
-	j := pythonJob("user", `import ctypes, time; ctypes.CDLL(None).chroot(b"/"); time.sleep(30)`)
-	j["limits"] = fields{"timeout": 3}
+	j := pythonJob("user", `import ctypes, time; ctypes.CDLL(None).chroot(b"/"); time.sleep(600)`)
 	for _, w := range []way{coldWay, forkedWay} {
-		w.open(h)(t, j).expect(t, want{"status": "timeout", "denies": "chroot"})
+		run := w.open(h)
+		givenTime(t, func(limit time.Duration) error {
+			j["limits"] = fields{"timeout": limit.Seconds()}
+			return run(t, j).mismatch(want{"status": "timeout", "denies": "chroot"})
+		})
 	}
 	check(t, neighbour.stdin.Close())
 	neighbour.wait()

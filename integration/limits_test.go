@@ -1,6 +1,7 @@
 package integration
 
 import (
+	"fmt"
 	"maps"
 	"strings"
 	"testing"
@@ -69,13 +70,18 @@ func TestLimitDisk(t *testing.T) {
 func TestLimitTime(t *testing.T) {
 	t.Parallel()
 	eachPath(t, []string{"base"}, func(t *testing.T, _ *home, run runner) {
-		run(shell("trap '' TERM; echo begun > part; echo begun; sleep 600", fields{"timeout": slow(time.Second).Seconds()})).expect(t, want{
-			"status": "timeout", "reason": "wall_time", "message has": "--timeout", "exit_code": 124, "stdout": "begun\n", "changes": fields{"part": "added"},
+		givenTime(t, func(limit time.Duration) error {
+			return run(shell("trap '' TERM; echo begun > part; echo begun; sleep 600", fields{"timeout": limit.Seconds()})).mismatch(want{
+				"status": "timeout", "reason": "wall_time", "message has": "--timeout", "exit_code": 124, "stdout": "begun\n", "changes": fields{"part": "added"},
+			})
 		})
 		// Children count together, and sleeping costs nothing.
 		run(shell("(while :; do :; done) & (while :; do :; done) & wait", fields{"cpu_time": 0.2})).
 			expect(t, want{"status": "timeout", "reason": "cpu_time", "message has": "--cpu-time", "usage.cpu_ms above": 199})
-		run(shell("sleep 0.6", fields{"cpu_time": slow(500 * time.Millisecond).Seconds()})).expect(t, want{"usage.wall_ms above": 599})
+		givenTime(t, func(limit time.Duration) error { // The clock starts a little after the program does.
+			return run(shell(fmt.Sprint("sleep ", limit.Seconds()), fields{"timeout": "none", "cpu_time": limit.Seconds() / 2})).
+				mismatch(want{"usage.wall_ms above": limit.Milliseconds() * 9 / 10})
+		})
 
 		j := shell("echo never", fields{"setup_timeout": 0.2})
 		j["setup"] = []string{"sleep 600"}

@@ -16,6 +16,6 @@ func TestMachineHasFewerProcessorsThanTheHost(t *testing.T) {
 print(os.cpu_count(), len(os.sched_getaffinity(0)), flush=True)
 subprocess.run("nproc; getconf _NPROCESSORS_ONLN; grep -c ^processor /proc/cpuinfo; free -m | awk '/^Mem/ { print $2 }'", shell=True)`
 	own := host / 2
-	newHome(t, "python").run(fields{"language": "python", "code": program, "limits": fields{"cpus": own, "memory": "200m"}}).
+	newHome(t, "python").run(fields{"language": "python", "code": program, "limits": fields{"cpus": own, "memory": "200m", "timeout": patience.Seconds()}}).
 		expect(t, want{"stdout": fmt.Sprintf("%d %d\n%[1]d\n%[1]d\n%[1]d\n200\n", own, host)})
 }

@@ -54,7 +54,7 @@ func (h *home) startMCP(flags ...string) *mcpClient {
 	packages := cachedNPM(h.t, "mcp-client-"+mcpClientVersion, "install", "@modelcontextprotocol/client@"+mcpClientVersion)
 	script, err := filepath.Abs("testdata/mcp_client.mjs")
 	check(h.t, err)
-	cmd := h.command(append([]string{script, h.Binary, "mcp"}, flags...)...)
+	cmd := h.lasting(append([]string{script, h.Binary, "mcp"}, flags...)...)
 	cmd.Path, cmd.Env, cmd.Stderr = needProgram(h.t, "node"), append(cmd.Env, "PACKAGES="+packages), os.Stderr
 	stdin, err := cmd.StdinPipe()
 	check(h.t, err)

@@ -149,7 +149,7 @@ func TestMCPModelCannotWidenTheOperatorsSettings(t *testing.T) {
 	shared, private := h.write("shared/a.txt", "shared"), h.write("private/b.txt", "private")
 	check(t, os.Symlink(private, h.Work+"/shared/link"))
 	foreign := h.session("--image", "base")
-	c := h.startMCP("--image", "polyglot", "--timeout", "3", "--memory", "64m", "--max-sessions", "1",
+	c := h.startMCP("--image", "polyglot", "--timeout", patience.String(), "--memory", "64m", "--max-sessions", "1",
 		"--allow-host", allowed.address(), "--allow-path", "shared", "--mount", "shared:/data")
 	if told := c.server.Instructions; !strings.Contains(told, allowed.address()) || !strings.Contains(told, "/data") {
 		t.Errorf("the model is told: %s", told)
@@ -165,9 +165,6 @@ func TestMCPModelCannotWidenTheOperatorsSettings(t *testing.T) {
 		run("head -c 200M /dev/zero | tail").expect(t, want{"status": "out_of_memory"})
 	}
 	other.expectUnreached(t)
-	c.call("run_command", fields{"session_id": own, "command": "sleep 600"}).expect(t, want{"status": "timeout"})
-	c.call("run_command", fields{"session_id": own, "command": "sleep 600", "timeout": 1e30}).
-		expect(t, want{"status": "timeout", "message has": "more than 3s and was stopped: the operator allows"})
 	c.refuses("read_file", fields{"session_id": own, "path": "/data/a.txt"}, "use run_command")
 	for field, value := range (fields{"allow_hosts": []string{other.address()}, "limits": fields{"timeout": 60}, "image": "python"}) {
 		c.refuses("execute_code", fields{"code": "1", field: value}, "malformed")
@@ -188,6 +185,12 @@ func TestMCPModelCannotWidenTheOperatorsSettings(t *testing.T) {
 	c.session()
 	c.close()
 	h.must("exec", "--session", foreign, "--", "true")
+
+	c = h.startMCP("--image", "base", "--timeout", "1")
+	own = c.session()
+	c.call("run_command", fields{"session_id": own, "command": "sleep 600"}).expect(t, want{"status": "timeout"})
+	c.call("run_command", fields{"session_id": own, "command": "sleep 600", "timeout": 1e30}).
+		expect(t, want{"status": "timeout", "message has": "more than 1s and was stopped: the operator allows"})
 
 	c = h.startMCP("--policy", h.write("policy.json", `{"images": ["base"], "ttl": "10m", "workspaces": ["models"]}`))
 	c.refuses("execute_code", fields{"code": "1"}, "policy")

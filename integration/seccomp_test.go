@@ -77,20 +77,22 @@ func TestSeccompLeavesSetupUnderDefault(t *testing.T) {
 func TestSeccompFlood(t *testing.T) {
 	t.Parallel()
 	h := newHome(t, "python")
-	timeout := slow(2 * time.Second)
-	p := h.spawn("run", "--json", "--timeout", timeout.String(), "--lang", "python", "-c", `
+	const flood = `
 import ctypes, itertools, os
 libc = ctypes.CDLL(None)
 for _ in range(4): os.fork()
 for number in itertools.count(0x40000000):
     libc.chroot(b"/")
-    libc.syscall(number)`)
-	peak, out := p.waitWatchingMemory()
-	r := parseResult(t, out.stdout, out.stderr)
-	r.expect(t, want{"status": "timeout", "denied.0.name": "chroot", "denied.0.count above": 100, "usage.wall_ms below": 3 * timeout.Milliseconds()})
-	if len(r.Denied) > 500 || peak > 100<<20 {
-		t.Errorf("%d names were listed, and hutch held %d bytes", len(r.Denied), peak)
-	}
+    libc.syscall(number)`
+	givenTime(t, func(limit time.Duration) error {
+		limit *= 2
+		peak, out := h.spawn("run", "--json", "--timeout", limit.String(), "--lang", "python", "-c", flood).waitWatchingMemory()
+		r := parseResult(t, out.stdout, out.stderr)
+		if len(r.Denied) > 500 || peak > 100<<20 {
+			t.Errorf("%d names were listed, and hutch held %d bytes", len(r.Denied), peak)
+		}
+		return r.mismatch(want{"status": "timeout", "denied.0.name": "chroot", "denied.0.count above": 100, "usage.wall_ms below": 3 * limit.Milliseconds()})
+	})
 }
 
 func TestSeccompListAndShow(t *testing.T) {

@@ -1,9 +1,19 @@
 package integration
 
 import (
+	"fmt"
 	"testing"
 	"time"
 )
+
+// sessionThatEndsAfter returns one that has no supervisor, and ends once it has been idle for so long.
+func (h *home) sessionThatEndsAfter(idle time.Duration) string {
+	h.t.Helper()
+	id := h.session("--image", "base", "--disk", "64m")
+	h.killSupervisor(id)
+	h.editRecord(id, func(record fields) { record["idle"] = idle.String() })
+	return id
+}
 
 func TestSessionWithoutATTLEndsOnlyWhenIdle(t *testing.T) {
 	t.Parallel()
@@ -18,9 +28,12 @@ func TestSessionWithoutATTLEndsOnlyWhenIdle(t *testing.T) {
 		t.Errorf("a step left its end at %v", later.ExpiresAt)
 	}
 
-	h.killSupervisor(id)
-	h.editRecord(id, func(record fields) { record["idle"] = "3s" })
-	expectOutput(t, h.call("exec", "--session", id, "--", "sh", "-c", "sleep 5; echo outlived"), 0, "outlived\n", "variables were lost")
+	h.must("session", "rm", id)
+	givenTime(t, func(idle time.Duration) error {
+		id = h.sessionThatEndsAfter(idle)
+		return h.call("exec", "--session", id, "--timeout", "none", "--", "sh", "-c", fmt.Sprint("sleep ", idle.Seconds()*1.5, "; echo outlived")).
+			mismatch(0, "outlived\n", "variables were lost")
+	})
 	eventually(t, "the session has removed itself", func() bool { return len(h.sessionFolders()) == 0 })
 	h.cell(id, "true").expect(t, want{"status": "invalid_job", "reason": "session_expired"})
 }

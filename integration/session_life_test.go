@@ -96,7 +96,7 @@ func TestSessionLifeEndsAtItsTime(t *testing.T) {
 	busy, stopped := h.session(baseSession...), h.session(baseSession...)
 	step := h.spawn("exec", "--events", "--session", busy, "--timeout", "none", "--", "sh", "-c", "echo begun; sleep 600")
 	step.line()
-	h.must("session", "extend", "--from-now", busy, "0.2")
+	h.must("session", "extend", "--from-now", busy, "0.001") // It is over before the command can look at the session again.
 	var last cliEvent
 	check(t, json.Unmarshal([]byte(step.line()), &last))
 	parseResult(t, string(last.Result), "").expect(t, want{"status": "cancelled", "reason": "session_expired", "stdout": "begun\n"})
@@ -203,7 +203,7 @@ func TestFiftySessionsTakeStepsAtOnce(t *testing.T) {
 		if i%2 == 0 {
 			h.must("session", "rm", ids[i])
 		} else {
-			h.call("session", "extend", "--from-now", ids[i], "0.1")
+			h.must("session", "extend", "--from-now", ids[i], "0.1")
 		}
 	})
 	eventually(t, "the others have expired", func() bool { return len(h.sessionFolders()) == 0 })

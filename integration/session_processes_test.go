@@ -107,9 +107,9 @@ func TestLivePauseStopsProcessesAndClocks(t *testing.T) {
 	id := h.session(baseSession...)
 	h.cell(id, "kept=yes").expect(t, nil)
 	counter, doomed := h.start(id, "while :; do echo >>count; sleep 0.02; done"), h.start(id, "sleep 600")
-	limit := slow(3 * time.Second)
-	step := h.spawn("exec", "-s", id, "--json", "--setup-timeout", limit.String(), "--setup", "touch begun; until [ -e go ]; do sleep 0.05; done", "--setup", "sleep 0.2", "true")
+	step := h.spawn("exec", "-s", id, "--json", "--setup-timeout", "none", "--setup", "touch begun; until [ -e go ]; do sleep 0.05; done", "true")
 	h.awaitFile(id, "begun")
+	h.awaitFile(id, "count")
 	h.must("session", "pause", id)
 	before := h.must("session", "get", id, "count", "-") // A get must not end the pause.
 	h.must("session", "put", id, h.write("go", ""))
@@ -117,7 +117,7 @@ func TestLivePauseStopsProcessesAndClocks(t *testing.T) {
 	h.refusesWith("resume", "session", "checkpoint", id)
 	h.must("session", "signal", id, doomed, "KILL")
 	h.awaitProcess(id, doomed).expect(t, want{"status": "signaled", "signal": "SIGKILL"})
-	time.Sleep(limit)
+	time.Sleep(slow(200 * time.Millisecond)) // Time in which it could count.
 	if after := h.must("session", "get", id, "count", "-"); after != before || h.show(id).State != "paused" {
 		t.Errorf("the count went from %d to %d", len(before), len(after))
 	}
@@ -125,6 +125,19 @@ func TestLivePauseStopsProcessesAndClocks(t *testing.T) {
 	parseResult(t, step.wait().stdout, "").expect(t, nil)
 	eventually(t, "the count goes on", func() bool { return h.must("session", "get", id, "count", "-") != before })
 	h.cell(id, "echo $kept").expect(t, want{"stdout": "yes\n", "state_lost": nil})
+
+	givenTime(t, func(limit time.Duration) error {
+		h.step(id, "rm -f begun go").expect(t, nil)
+		step := h.spawn("exec", "-s", id, "--json", "--setup-timeout", limit.String(), "--setup", "touch begun; until [ -e go ]; do sleep 0.05; done", "--setup", "sleep 0.2", "true")
+		eventually(t, "the setup has begun", func() bool {
+			return h.call("session", "files", "stat", id, "begun").code == 0 || hasEnded(step.cmd.Process.Pid)
+		})
+		h.must("session", "pause", id)
+		h.must("session", "put", id, "go")
+		time.Sleep(limit)
+		h.must("session", "resume", id)
+		return parseResult(t, step.wait().stdout, "").mismatch(nil)
+	})
 
 	h.must("session", "pause", id)
 	h.must("session", "checkpoint", id)
@@ -250,12 +263,15 @@ func TestProcessesRefuseWhatCannotWork(t *testing.T) {
 func TestAProcessKeepsItsSessionInUse(t *testing.T) {
 	t.Parallel()
 	h := newHome(t, "base")
-	id := h.session("--image", "base")
-	h.killSupervisor(id)
-	h.editRecord(id, func(record fields) { record["idle"] = 2 })
-	process := h.start(id, "sleep 4")
-	time.Sleep(3 * time.Second)
-	h.awaitProcess(id, process).expect(t, nil)
+	givenTime(t, func(idle time.Duration) error {
+		id := h.sessionThatEndsAfter(idle)
+		started := h.result("exec", "--json", "--session", id, "--detach", "--keep-stdin", "cat")
+		if !started.Success {
+			return started.mismatch(nil)
+		}
+		time.Sleep(idle * 3 / 2)
+		return h.callWith("alive", "session", "send", "--close", id, started.ProcessID).mismatch(0, "")
+	})
 	eventually(t, "the session has removed itself", func() bool { return len(h.sessionFolders()) == 0 })
 }
 

@@ -2,9 +2,11 @@ package integration
 
 import (
 	"encoding/json"
+	"fmt"
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -45,10 +47,12 @@ func TestCleanupWhenTheReaderLeaves(t *testing.T) {
 // awaitFull waits until the process can write no more to its stdout.
 func (p *spawned) awaitFull() {
 	p.t.Helper()
-	eventually(p.t, "the pipe is full", func() bool {
-		waiting, _ := unix.IoctlGetInt(int(p.pipe.Fd()), unix.TIOCINQ)
-		return waiting > 32<<10
-	})
+	eventually(p.t, "the pipe is full", p.isFull)
+}
+
+func (p *spawned) isFull() bool {
+	waiting, _ := unix.IoctlGetInt(int(p.pipe.Fd()), unix.TIOCINQ)
+	return waiting > 32<<10
 }
 
 func TestCleanupWhenTheReaderStalls(t *testing.T) {
@@ -58,8 +62,15 @@ func TestCleanupWhenTheReaderStalls(t *testing.T) {
 		flooding := func() bool {
 			return strings.Contains(strings.Join(h.processes(), "\n")+"\n", " yes flood \n")
 		}
-		p := h.spawn(withFlags(place, "exec", "--timeout", "1", "--", "sh", "-c", flood)...)
-		p.awaitFull()
+		var p *spawned
+		givenTime(t, func(limit time.Duration) error {
+			p = h.spawn(withFlags(place, "exec", "--timeout", limit.String(), "--", "sh", "-c", flood)...)
+			eventually(t, "the pipe is full, or hutch has ended", func() bool { return p.isFull() || hasEnded(p.cmd.Process.Pid) })
+			if !p.isFull() {
+				return fmt.Errorf("the pipe never filled: %s", p.wait().stderr)
+			}
+			return nil
+		})
 		eventually(t, "the timeout has ended the program", func() bool { return !flooding() })
 		if place != nil {
 			h.result(withFlags(place, "exec", "--json", "echo", "not held up")...).expect(t, want{"stdout": "not held up\n"})

@@ -1,6 +1,7 @@
 package integration
 
 import (
+	"fmt"
 	"os"
 	"os/exec"
 	"os/signal"
@@ -8,6 +9,7 @@ import (
 	"sync"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/creack/pty"
 	"golang.org/x/sys/unix"
@@ -56,12 +58,11 @@ func (c *console) resize(rows, cols uint16) {
 	check(c.t, pty.Setsize(c.master, &pty.Winsize{Rows: rows, Cols: cols}))
 }
 
-// press types keys, and waits until the screen has been sent the text.
-func (c *console) press(keys, text string) {
+// press types keys, and waits until the screen has been sent the text. It returns what had come by then.
+func (c *console) press(keys, text string) (unseen string) {
 	c.t.Helper()
 	_, err := c.master.WriteString(keys)
 	check(c.t, err)
-	var unseen string
 	if !within(patience/2, func() (found bool) {
 		c.mutex.Lock()
 		defer c.mutex.Unlock()
@@ -73,6 +74,7 @@ func (c *console) press(keys, text string) {
 	}) {
 		c.t.Fatalf("after %q there is no %q in %q", keys, text, unseen)
 	}
+	return unseen
 }
 
 // expectEnd also checks that the terminal is as it was.
@@ -125,7 +127,9 @@ func TestTerminalRunsFullScreenPrograms(t *testing.T) {
 	c.press("q", "$ ")
 	c.press("python3\r", ">>> ")
 	c.press("6 * 7\r", "42")
+	c.press("", ">>> ")
 	c.press("\x1b[A + 1\r", "43")
+	c.press("", ">>> ") // Until then the terminal is in line mode, and it forgets a Ctrl-D when that changes.
 	c.press("\x04", "$ ")
 	h.step(id, "cat notes").expect(t, want{"stdout": "héllo\n"}) // The shell holds up no step.
 
@@ -152,13 +156,20 @@ func TestTerminalIsRestoredOnEveryWayOut(t *testing.T) {
 			c.press("", undone)
 			c.expectEnd(128 + int(signal))
 		}
-		c := h.atAConsole(withFlags(place, "exec", "-t", "-t", "1", "--", "sh", "-c", editor)...)
-		c.press("", undone)
-		c.expectEnd(124)
+		givenTime(t, func(limit time.Duration) error {
+			c := h.atAConsole(withFlags(place, "exec", "-t", "-t", limit.String(), "--", "sh", "-c", editor)...)
+			c.expectEnd(124)
+			_, err := c.slave.WriteString("that was all")
+			check(t, err)
+			if sent := c.press("", "that was all"); !strings.Contains(sent, undone) {
+				return fmt.Errorf("the terminal was sent %q", sent)
+			}
+			return nil
+		})
 		h.atAConsole(withFlags(place, "exec", "-t", "absent")...).expectEnd(127)
 		if place != nil {
 			process := h.start(place[1], "read word; stty size; "+editor, "-t")
-			c = h.atAConsole("session", "attach", place[1], process)
+			c := h.atAConsole("session", "attach", place[1], process)
 			eventually(t, "the terminal is raw", func() bool { return c.modes() != c.before })
 			c.press("word", "word")
 			c.press("\r", "30 100")

@@ -125,7 +125,7 @@ def test_threads_share_one_process(home):
     with ThreadPoolExecutor(16) as threads:
         outputs = list(threads.map(lambda n: hutch.run(f"print({n})").output, range(200)))
     assert outputs == [f"{n}\n" for n in range(200)]
-    assert len(processes_of(home)) == 1
+    eventually(lambda: len(processes_of(home)) == 1)  # A child that it has just forked looks like a second one.
 
 
 def test_asyncio():
@@ -181,7 +181,7 @@ def test_a_dead_process_raises_and_is_started_again(home):
     with ThreadPoolExecutor(1) as threads:
         call = threads.submit(hutch.run, **sleeper.job)
         sleeper.await_start()
-        [batch] = processes_of(home)
+        [batch] = eventually(lambda: len(found := processes_of(home)) == 1 and found)
         os.kill(batch, signal.SIGKILL)
         with pytest.raises(hutch.SandboxError, match="signal 9") as raised:
             call.result()

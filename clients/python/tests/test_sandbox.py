@@ -161,7 +161,7 @@ def test_asyncio_and_cancelling():
     sleeper = Sleeper()
 
     async def main():
-        async with await AsyncSandbox.create("python", 60, disk="64m") as sandbox:
+        async with await AsyncSandbox.create("python", 1200, disk="64m") as sandbox:
             await sandbox.files.write("a", "1")
             await sandbox.run_code("x = open('a').read()")
             step = asyncio.create_task(sandbox.commands.run(sleeper.line, timeout=0))

@@ -41,14 +41,19 @@ func TestTwoProcessesRunAtOnce(t *testing.T) {
 		Home: home.Dir, Image: must("base", home.ShareImages()), Limits: cgroup.Limits{Memory: 64 << 20, CPUs: 1, Pids: 64}, Disk: 8 << 20, SharedLimits: true,
 	}))
 	filter := must(must(seccomp.Load("default", "")).Compile(seccomp.Options{}))
+	// The clock starts at the first output.
 	run := func(script string, wall time.Duration, stdin io.Reader) (verdict.Stop, string) {
-		pipes := must(process.NewPipes(process.Streams{Limit: 100, Stdin: stdin, Merge: true}))
+		printed, stdout := io.Pipe()
+		pipes := must(process.NewPipes(process.Streams{Limit: 100, Stdin: stdin, Stdout: stdout, Merge: true}))
 		defer pipes.Close()
 		tree := must(sandbox.Processes.Start(process.Spec{
 			Argv: []string{"/bin/sh", "-c", script}, Env: map[string]string{"PATH": "/usr/bin"}, Workdir: "/tmp", UID: 1000, GID: 1000, Files: pipes.Inside, Filter: filter,
 		}, nil))
 		defer sandbox.Processes.Release(tree)
 		process.CloseAll(pipes.Inside)
+		must(printed.Read(make([]byte, 100)))
+		defer stdout.Close()
+		go func() { must(io.Copy(io.Discard, printed)) }()
 		snapshot := must(tree.Wait(t.Context(), process.Clock{Wall: job.Duration(wall), CPU: job.Forever}, false))
 		return snapshot.Stop, pipes.Finish(t.Context()).Stdout.Valid
 	}
@@ -56,13 +61,13 @@ func TestTwoProcessesRunAtOnce(t *testing.T) {
 	afterFirst, firstOver := io.Pipe()
 	all.Go(func() {
 		defer firstOver.Close()
-		if stop, printed := run("touch a; until [ -e b ]; do sleep 0.01; done; echo met; sleep 600", 3*time.Second, nil); stop != verdict.WallTimeStop || printed != "met\n" {
+		if stop, printed := run("touch a; until [ -e b ]; do sleep 0.01; done; echo met; sleep 600", 100*time.Millisecond, nil); stop != verdict.WallTimeStop || printed != "met\n" {
 			t.Errorf("the first ended with %v and printed %q", stop, printed)
 		}
 	})
 	all.Go(func() {
-		script := "until [ -e a ]; do sleep 0.01; done; unshare -U true 2>&-; touch b; cat; echo outlived"
-		if stop, printed := run(script, time.Minute, afterFirst); stop != verdict.NotStopped || printed != "outlived\n" {
+		script := "echo begun; until [ -e a ]; do sleep 0.01; done; unshare -U true 2>&-; touch b; cat; echo outlived"
+		if stop, printed := run(script, time.Minute, afterFirst); stop != verdict.NotStopped || printed != "begun\noutlived\n" {
 			t.Errorf("the second ended with %v and printed %q", stop, printed)
 		}
 	})
