@@ -35,9 +35,10 @@ var killedServers = map[string]killedVerb{
 		box := k.serve().create(fields{"templateID": "base"})
 		return func() {
 			_, done := k.interruptRequest(k.serve(), "POST /files?path=large", box.envd(), strings.Repeat("x", size))
-			// The supervisor may have all of the content, and finish by itself.
-			r := k.step(box.SandboxID, fmt.Sprintf("find . -name large -printf '%%s\n' -delete -o -name '.hutch*' ! -size %dc -print", size))
-			k.expectOldOrNew(done, r.Stdout, "", fmt.Sprintln(size))
+			// As at E2B, an upload is written as it comes, so only one that was answered must be whole.
+			if r := k.step(box.SandboxID, "wc -c <large; rm -f large"); !r.Success || done && r.Stdout != fmt.Sprintln(size) {
+				k.t.Errorf("done is %v, and the next step gave %s", done, r)
+			}
 		}
 	}},
 	"mcp": {costly: true, prepare: func(k *killer) func() {

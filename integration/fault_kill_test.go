@@ -73,7 +73,7 @@ func TestFaultKill(t *testing.T) {
 					k.trial++
 					trial()
 				}
-				t.Logf("%d kills in %d trials; the last came after %v", k.hits, k.trial, k.moment)
+				t.Logf("%s, %s: %d kills in %d trials; the last came after %v", name, victim, k.hits, k.trial, k.moment)
 				if verb.ofSession {
 					k.removeSessions()
 					k.checkNoSessionLeft()
