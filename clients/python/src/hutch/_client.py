@@ -51,10 +51,12 @@ class Client:
         ca_file: Path | None = None,
     ) -> None:
         environment = {"HUTCH_HOME": home, "HUTCH_POLICY": policy}
+        allowed = [allow_paths] if isinstance(allow_paths, (str, os.PathLike)) else allow_paths
         self._program = Program(
             os.fspath(binary or os.environ.get("HUTCH_BINARY") or "hutch"),
             {name: os.path.abspath(path) for name, path in environment.items() if path},
-            flags(clamd=clamd, allow_path=allow_paths, allow_missing=allow_missing, upstream_proxy=upstream_proxy)
+            flags(clamd=clamd, allow_missing=allow_missing, upstream_proxy=upstream_proxy)
+            + flags(allow_path=[os.path.abspath(path) for path in allowed])
             + flags(audit_log=audit_log and os.path.abspath(audit_log), ca_file=ca_file and os.path.abspath(ca_file)),
         )
         self._flags = flags(parallel=parallel, preload=preload) + ([] if fork else ["--no-fork"])
