@@ -39,8 +39,8 @@ func NewServeCommand(serve func(context.Context, ServeSettings) error) *cobra.Co
 	}
 	cmd := &cobra.Command{
 		Use:   "serve [flags]",
-		Short: "Serve sandboxes over HTTP, to programs written for E2B and as Jobs",
-		Long: `Serve sandboxes over HTTP, to programs written for E2B and as Jobs.
+		Short: "Serve sandboxes over HTTP: to programs written for E2B or a grader, and as Jobs",
+		Long: `Serve sandboxes over HTTP: to programs written for E2B, SandboxFusion, Piston or Judge0, and as Jobs.
 
 When it is ready it prints the variables that clients need, as lines for a shell.
 The limits are the size of each sandbox, and the most that a Job may ask for.

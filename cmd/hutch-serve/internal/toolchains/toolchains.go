@@ -66,7 +66,9 @@ func (c *Catalog) Version(ctx context.Context, language *languages.Language) (st
 	if found := versionPattern.FindStringSubmatch(answer.Stdout + answer.Stderr); found != nil && answer.Success {
 		version = found[1] + cmp.Or(found[2], ".0") + cmp.Or(found[3], ".0")
 	}
-	c.versions.Store(key, version)
+	if answer.Status == job.OK || answer.Status == job.Failed { // A timeout on a busy host says nothing of the next try.
+		c.versions.Store(key, version)
+	}
 	return version, nil
 }
 
