@@ -44,7 +44,7 @@ test-names: build
 	go run -tags $(TAGS) -trimpath ./scripts/released
 
 # These tests have the most goroutines at work. Each fails if any process of its home, a supervisor too, reports a race.
-RACED := ^Test(Live(Proc|Pause|Term|For|Roll)|Process|APut|SessionLife|SessionPut|SessionLogs|WhatHappens|ASlowReader|Batch|NetworkOf|NetworkBy|Secret(ThatIsE|Lets|SetLater)|Streams|StatusCancelled|MCPCancel|ThePlainForm|Serve(Loses|Ports|Drains|LimitsReq))|^TestCases$$/^(sessions|batch)$$
+RACED := ^Test(Live(Proc|Pause|Term|For|Roll)|Process|APut|SessionLife|SessionPut|SessionLogs|WhatHappens|ASlowReader|Batch|NetworkOf|NetworkBy|Secret(ThatIsE|Lets|SetLater)|Streams|StatusCancelled|MCPCancel|ThePlainForm|Linger(Takes|Passes|ServesCalls)|Serve(Loses|Ports|Drains|LimitsReq))|^TestCases$$/^(sessions|batch)$$
 
 test-race: images
 	@scripts/setup test
