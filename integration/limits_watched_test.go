@@ -37,7 +37,7 @@ func TestLimitOfAWatchedDisk(t *testing.T) {
 
 		j := onDisk("true")
 		j["files"] = []fields{{"path": "input", "source": h.write("input", strings.Repeat("x", 10<<20))}}
-		run(j).expect(t, want{"status": "invalid_job", "reason": "disk"})
+		run(j, "--allow-path", h.Work).expect(t, want{"status": "invalid_job", "reason": "disk"})
 	})
 }
 
