@@ -45,7 +45,7 @@ func TestLimitOfASessionsWatchedDisk(t *testing.T) {
 	t.Parallel()
 	needWatchedDisk(t)
 	h := newHome(t, "base")
-	id := h.session("--image", "base", "--disk", "8m")
+	id := h.session("--lang", "bash", "--disk", "8m")
 	step := func(script string) result {
 		j := shell("cd /tmp; "+script, nil)
 		j["session_id"] = id
@@ -56,6 +56,9 @@ func TestLimitOfASessionsWatchedDisk(t *testing.T) {
 	expectOutput(t, h.call("session", "put", id, h.write("input", "text")), 125, "", "does not fit")
 	step("rm f more").expect(t, want{"status": "ok", "warnings.0 has": "until some are deleted"})
 	step("head -c 6M /dev/zero >f; rm f").expect(t, want{"status": "ok", "warnings": nil})
+
+	h.cell(id, "head -c 9M /dev/zero >/tmp/f").expect(t, stoppedForDisk)
+	h.cell(id, "rm /tmp/f").expect(t, want{"status": "ok"})
 
 	// What a step has left behind writes while no client is there, and after it has slept.
 	step("(sleep 2; exec 3>f; rm f; head -c 12M /dev/zero >&3; sleep 601) >/dev/null 2>&1 &")
