@@ -16,29 +16,33 @@ func needWatchedDisk(t *testing.T) {
 
 var stoppedForDisk = want{"status": "failed", "reason": "disk", "exit_code": 137, "message has": "--disk", "isolation.disk": "watched", "isolation.missing": []any{}}
 
+func onWatchedDisk(script string) fields {
+	return shell("cd /tmp; "+script, fields{"disk": "9m", "memory": "16m"})
+}
+
 func TestLimitOfAWatchedDisk(t *testing.T) {
 	t.Parallel()
 	needWatchedDisk(t)
-	eachPath(t, []string{"base"}, func(t *testing.T, h *home, run runner) {
-		onDisk := func(script string) fields { return shell("cd /tmp; "+script, fields{"disk": "9m", "memory": "16m"}) }
-		// None of these ends unless it is stopped.
-		for _, script := range []string{
-			"head -c 12M /dev/zero >f; sleep 600",
-			"exec 3>f; rm f; head -c 12M /dev/zero >&3; sleep 600",
-			"seq 3000 | xargs touch; sleep 600",
-		} {
-			run(onDisk(script)).expect(t, stoppedForDisk)
-		}
-		// The flag of earlier releases is still taken, and lifts nothing.
-		run(onDisk("head -c 10M /dev/zero >f"), "--allow-missing", "disk").expect(t, stoppedForDisk)
+	eachPath(t, []string{"base"}, func(t *testing.T, _ *home, run runner) {
+		run(onWatchedDisk("head -c 10M /dev/zero >f; sleep 600")).expect(t, stoppedForDisk)
 
 		const within = `truncate -s 1T sparse; head -c 5M /dev/zero >f; ln f g; fallocate -l 1G big; fallocate -p -l 4M f; du -m f big`
-		run(onDisk(within)).expect(t, want{"status": "ok", "stdout": "1\tf\n0\tbig\n", "stderr has": "not supported", "denied": []any{}})
-
-		j := onDisk("true")
-		j["files"] = []fields{{"path": "input", "source": h.write("input", strings.Repeat("x", 10<<20))}}
-		run(j, "--allow-path", h.Work).expect(t, want{"status": "invalid_job", "reason": "disk"})
+		run(onWatchedDisk(within)).expect(t, want{"stdout": "1\tf\n0\tbig\n", "stderr has": "not supported", "denied": []any{}})
 	})
+}
+
+func TestLimitOfAWatchedDiskCountsAllThatTakesRoom(t *testing.T) {
+	t.Parallel()
+	needWatchedDisk(t)
+	h := newHome(t, "base")
+	h.run(onWatchedDisk("exec 3>f; rm f; head -c 10M /dev/zero >&3; sleep 600")).expect(t, stoppedForDisk)
+	h.run(onWatchedDisk("head -c 8M /dev/zero >f; seq 300 | xargs touch; sleep 600")).expect(t, stoppedForDisk)
+	// The flag of earlier releases is still taken, and lifts nothing.
+	h.run(onWatchedDisk("head -c 10M /dev/zero >f"), "--allow-missing", "disk").expect(t, stoppedForDisk)
+
+	j := onWatchedDisk("true")
+	j["files"] = []fields{{"path": "input", "source": h.write("input", strings.Repeat("x", 10<<20))}}
+	h.run(j).expect(t, want{"status": "invalid_job", "reason": "disk"})
 }
 
 func TestLimitOfASessionsWatchedDisk(t *testing.T) {

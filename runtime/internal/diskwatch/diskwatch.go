@@ -18,6 +18,8 @@ const (
 	fastestWrite = 2 << 20
 	// The pause between two looks depends on the room that is left, and grows to idlePause while all processes sleep.
 	leastPause, busyPause, idlePause = 2 * time.Millisecond, 100 * time.Millisecond, time.Second
+	// lookFactor is how many times as long as a look the pause is at least, so that a slow host has time for the job.
+	lookFactor = 10
 
 	// quickCount is how many entries are counted while the sandbox runs on. For more it is frozen.
 	quickCount = 2000
@@ -129,13 +131,14 @@ func (w *Watch) run() {
 			woken = true
 		case <-next:
 		}
-		before := spent
+		before, began := spent, time.Now()
 		spent = 0
 		for _, tree := range w.sandbox.Trees() {
 			spent += tree.CPUTime()
 		}
 		if woken || spent != before {
-			pause = min(max(time.Duration(w.look(false)/fastestWrite)*time.Millisecond, leastPause), busyPause)
+			least := max(leastPause, lookFactor*time.Since(began))
+			pause = min(max(time.Duration(w.look(false)/fastestWrite)*time.Millisecond, least), busyPause)
 		} else {
 			pause = min(2*pause, idlePause)
 		}
