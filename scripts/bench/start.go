@@ -16,7 +16,7 @@ func coldStart(l *lab) ([]side, error) {
 	}
 	return []side{
 		{name: "hutch exec -- true", run: func() (sample, error) { return measure(l.hutch("exec", "--", "true")) }},
-		{name: "runc", atMost: 0.8, run: func() (sample, error) { return measure(p.runc("true")) }},
+		{name: "runc", atMost: 0.65, run: func() (sample, error) { return measure(p.runc("true")) }},
 		{name: "runsc", run: func() (sample, error) { return measure(p.runsc("true")) }},
 		{name: "bubblewrap", run: func() (sample, error) { return measure(p.bubblewrap("true")) }},
 		{name: "no sandbox", run: func() (sample, error) { return measure(p.noSandbox("true")) }},
