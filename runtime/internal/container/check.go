@@ -31,12 +31,7 @@ var absentPaths = sync.OnceValue(func() map[string]bool {
 })
 
 // checkClone returns the namespaces of a clone that is confined.
-func (c *Container) checkClone(clone int) (_ Namespaces, err error) {
-	if c.namespaces == nil {
-		if c.namespaces, err = namespacesOf(c.Guest.PID, append([]string{"user"}, PrivateNamespaces...)...); err != nil {
-			return nil, err
-		}
-	}
+func (c *Container) checkClone(clone int) (Namespaces, error) {
 	own, err := namespacesOf(clone, PrivateNamespaces...)
 	if err != nil {
 		return nil, err
