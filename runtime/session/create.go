@@ -32,8 +32,17 @@ func Create(ctx context.Context, j job.Job, ttl time.Duration, options sandbox.O
 
 // CreateLabelled is [Create] for a session that has labels from its start. See [Session.SetLabels].
 func CreateLabelled(ctx context.Context, j job.Job, ttl time.Duration, labels map[string]string, options sandbox.Options) (*Session, job.Result, error) {
+	return create(ctx, j, ttl, wire.Request{Labels: labels}, options)
+}
+
+// CreateForCaller is [Create] and [Session.EndWithCaller] in one, so that no kill can come between the two.
+func CreateForCaller(ctx context.Context, j job.Job, ttl time.Duration, options sandbox.Options) (*Session, job.Result, error) {
+	return create(ctx, j, ttl, wire.Request{EndsWithLauncher: true}, options)
+}
+
+func create(ctx context.Context, j job.Job, ttl time.Duration, more wire.Request, options sandbox.Options) (*Session, job.Result, error) {
 	request, err := describe(j, job.Duration(ttl), options)
-	request.Labels = labels
+	request.Labels, request.EndsWithLauncher = more.Labels, more.EndsWithLauncher
 	var s *Session
 	var launcher io.Closer
 	if err == nil {
@@ -43,8 +52,17 @@ func CreateLabelled(ctx context.Context, j job.Job, ttl time.Duration, labels ma
 		result, err := refuse(j, options, err)
 		return nil, result, err
 	}
-	defer launcher.Close()
+	if request.EndsWithLauncher {
+		s.untie = func() { _ = launcher.Close() }
+	} else {
+		defer launcher.Close()
+	}
 	reply, err := s.call(ctx, request, Streams{})
+	if err == nil && request.EndsWithLauncher && reply.Result != nil && reply.Result.Status == job.OK {
+		if err = s.EndWithCaller(ctx); err != nil { // A later supervisor has no launcher.
+			reply.Result = nil
+		}
+	}
 	result, err := s.resultOf(j, reply, err)
 	if result.Status == job.OK {
 		return s, result, nil

@@ -44,9 +44,9 @@ func (b *Box) createSession(ctx context.Context, arguments createArguments) (Rep
 		return Reply{}, fmt.Errorf("the operator allows %d sessions at a time (--max-sessions): use or destroy one of %s",
 			cap(b.opened), strings.Join(b.sessionIDs(), ", "))
 	}
-	s, result, err := session.Create(ctx, j, time.Duration(cmp.Or(b.config.TTL, job.Forever)), b.config.Options)
+	s, result, err := session.CreateForCaller(ctx, j, time.Duration(cmp.Or(b.config.TTL, job.Forever)), b.config.Options)
 	if b.config.TTL == 0 && joberror.Reason(err) == "policy" { // The policy may cap lifetimes, and then a session's default fits it.
-		s, result, err = session.Create(ctx, j, 0, b.config.Options)
+		s, result, err = session.CreateForCaller(ctx, j, 0, b.config.Options)
 	}
 	if s == nil {
 		<-b.opened
@@ -56,7 +56,7 @@ func (b *Box) createSession(ctx context.Context, arguments createArguments) (Rep
 	b.sessions[s.ID()], b.processes[s.ID()] = s, map[string]*process{}
 	b.mutex.Unlock()
 	// After a cancelled call the model never learns the id, so it could not destroy the session.
-	if err := cmp.Or(s.EndWithCaller(ctx), ctx.Err()); err != nil {
+	if err := ctx.Err(); err != nil {
 		return Reply{}, errors.Join(err, b.remove(ctx, s.ID()))
 	}
 	return Reply{Text: "session_id: " + s.ID(), Structured: sessionState{SessionID: s.ID()}}, nil

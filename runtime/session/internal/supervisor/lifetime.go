@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/hutch/hutch/runtime/internal/policy"
@@ -19,6 +20,8 @@ type lifetime struct {
 	end    context.CancelCauseFunc
 	folder store.Folder
 	alarm  *alarm
+
+	endsWithLauncher atomic.Bool
 
 	mutex  sync.Mutex
 	record store.Record
@@ -120,8 +123,9 @@ func (l *lifetime) current() store.Record {
 	return l.record
 }
 
-func (l *lifetime) endUnlessCreated() {
-	if l.current().CreatedAt.IsZero() {
+// loseLauncher ends a session that is not whole yet, or that lasts only as long as its creator.
+func (l *lifetime) loseLauncher() {
+	if l.current().CreatedAt.IsZero() || l.endsWithLauncher.Load() {
 		l.end(errRemoved)
 	}
 }

@@ -76,7 +76,7 @@ func (s *supervisor) serve(listener net.Listener, launcher *os.File) (err error)
 	go func() {
 		defer launcher.Close()
 		_, _ = launcher.Read(make([]byte, 1)) // Nothing comes but the end.
-		s.life.endUnlessCreated()
+		s.life.loseLauncher()
 	}()
 	signals := make(chan os.Signal, 1)
 	signal.Notify(signals, syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP)

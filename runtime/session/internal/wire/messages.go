@@ -95,6 +95,9 @@ type Request struct {
 
 	Labels     map[string]string `json:"labels,omitempty"`
 	Attributes Attributes        `json:"attributes,omitzero"`
+
+	// EndsWithLauncher has a new session removed once the process that launched its supervisor lets go of it.
+	EndsWithLauncher bool `json:"ends_with_launcher,omitempty"`
 }
 
 // Streams says which of a step's streams the client takes part in.
