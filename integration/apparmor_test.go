@@ -35,8 +35,8 @@ func (h *home) getsNamespaces(restriction, program string) bool {
 	check(h.t, err)
 	_, err = full.Write(make([]byte, size))
 	check(h.t, err)
-	cmd := h.command("--help")
-	cmd.Args[0], cmd.Stdout = program, full
+	cmd := h.command("exec", "--help") // With no verb, hutch itself would make none.
+	cmd.Args[0], cmd.Stdout, cmd.Stderr = program, full, full
 	check(h.t, wrapped(h.t, cmd, "setpriv", "--reuid=user", "--regid=user", "--init-groups", "aa-exec", "-p", restriction, "--").Start())
 	defer func() { _, _ = cmd.Process.Kill(), cmd.Wait() }()
 	proc := fmt.Sprint("/proc/", cmd.Process.Pid)
@@ -84,7 +84,7 @@ func TestAppArmor(t *testing.T) {
 		t.Fatalf("the package has only %q", programs)
 	}
 	h.host("sh", "-ec", `cp /opt/testdata/apparmor/parser4 /usr/sbin/apparmor_parser; cp /srv/apparmor4/etc/apparmor.d/abi/4.0 /etc/apparmor.d/abi
-		apparmor_parser --version | grep 'version 4'; apparmor_parser --add /opt/testdata/apparmor/restrictions`)
+		apparmor_parser --version | grep 'version 4'; apparmor_parser --replace /opt/testdata/apparmor/restrictions`)
 
 	t.Run("without profiles no program gets namespaces", func(t *testing.T) { h.in(t).expectNamespaces(false, programs...) })
 
