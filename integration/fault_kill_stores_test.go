@@ -15,7 +15,7 @@ var killedStores = map[string]killedVerb{
 			k.must("image", "import", "-q", "app", "old.tar")
 			k.must("image", "prune")
 			_, done := k.interrupt("image", "import", "-q", "app", "new.tar")
-			k.expectOldOrNew(done, k.exported("app"), old, whole)
+			k.expectOldOrNew(done, k.exportedApp(), old, whole)
 			k.expectTidyStore()
 		}
 	}},
@@ -23,13 +23,13 @@ var killedStores = map[string]killedVerb{
 		reference := k.startRegistry("") + "/app:1"
 		k.push(reference)
 		k.must("image", "pull", "-q", "app", reference)
-		whole := k.exported("app")
+		whole := k.exportedApp()
 		return func() {
 			k.call("image", "rm", "app")
 			k.must("image", "prune")
 			k.expectTidyStore()
 			_, done := k.interrupt("image", "pull", "-q", "app", reference)
-			k.expectOldOrNew(done, k.exported("app"), "", whole)
+			k.expectOldOrNew(done, k.exportedApp(), "", whole)
 		}
 	}},
 	"image export": {ownStore: true, prepare: func(k *killer) func() {
@@ -37,7 +37,7 @@ var killedStores = map[string]killedVerb{
 		return func() {
 			_, done := k.interrupt("image", "export", "-q", "app", "app.tar")
 			k.expectWholeOrAbsent(done, "app.tar", whole)
-			k.expectOldOrNew(true, k.exported("app"), "", whole)
+			k.expectOldOrNew(true, k.exportedApp(), "", whole)
 			k.expectTidyStore()
 		}
 	}},
@@ -45,7 +45,7 @@ var killedStores = map[string]killedVerb{
 		whole := k.importMany("new")
 		return func() {
 			_, done := k.interrupt("image", "rm", "app")
-			k.expectOldOrNew(done, k.exported("app"), whole, "")
+			k.expectOldOrNew(done, k.exportedApp(), whole, "")
 			k.must("image", "import", "-q", "app", "new.tar")
 			k.expectTidyStore()
 		}
@@ -57,7 +57,7 @@ var killedStores = map[string]killedVerb{
 			k.interrupt("image", "prune")
 			// An import takes whatever layers it finds, so none may be half removed.
 			k.must("image", "import", "-q", "app", "new.tar")
-			k.expectOldOrNew(true, k.exported("app"), "", whole)
+			k.expectOldOrNew(true, k.exportedApp(), "", whole)
 			k.expectTidyStore()
 		}
 	}},
@@ -96,13 +96,13 @@ func manyFiles(count int, mark string) []byte {
 func (h *home) importMany(mark string) string {
 	h.t.Helper()
 	h.must("image", "import", "-q", "app", h.write(mark+".tar", string(manyFiles(20, mark))))
-	return h.exported("app")
+	return h.exportedApp()
 }
 
-// exported returns "" for an image that is not installed.
-func (h *home) exported(image string) string {
+// exportedApp returns "" if the image "app" is not installed.
+func (h *home) exportedApp() string {
 	h.t.Helper()
-	out := h.call("image", "export", "-q", image, "-")
+	out := h.call("image", "export", "-q", "app", "-")
 	if out.code != 0 {
 		expectOutput(h.t, out, 125, "", "not installed")
 	}
