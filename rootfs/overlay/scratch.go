@@ -29,17 +29,9 @@ type Scratch struct {
 	Keep bool
 }
 
-// Unenforceable says why the quota cannot be had on this host, and what to do about it. It is "" if it can.
-func (s Scratch) Unenforceable() string {
-	switch {
-	case !host.Rootless():
-		return ""
-	case s.Dir != "":
-		return "an ordinary user cannot mount a disk with a quota: run hutch as root, or outside a session keep limits.disk to half of limits.memory"
-	case !tmpfsHasUserAttributes():
-		return "an ordinary user's overlay works on tmpfs only from Linux 6.6: upgrade the kernel, or run hutch as root"
-	}
-	return ""
+// Enforceable reports whether the quota can be had. An ordinary user can mount no disk, and an overlay on tmpfs only from Linux 6.6.
+func (s Scratch) Enforceable() bool {
+	return !host.Rootless() || s.Dir == "" && tmpfsHasUserAttributes()
 }
 
 var tmpfsHasUserAttributes = sync.OnceValue(func() bool {
@@ -92,7 +84,7 @@ func (s Scratch) prepare(last *undo.Stack) (mountAt func(target string) error, r
 
 // Format makes a kept scratch's disk ahead of its first mount, if it has one.
 func (s Scratch) Format() error {
-	if !s.Keep || s.Unenforceable() != "" {
+	if !s.Keep || !s.Enforceable() {
 		return nil
 	}
 	disk, err := s.openDisk()

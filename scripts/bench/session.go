@@ -2,6 +2,7 @@ package main
 
 import (
 	"bytes"
+	"context"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -33,7 +34,7 @@ func (l *lab) session(flags ...string) (string, error) {
 		return "", err
 	}
 	id := strings.TrimSpace(printed.String())
-	l.atEnd(func() error { return l.hutch("session", "rm", id).Run() })
+	l.atEnd(func() error { return l.Command(context.WithoutCancel(l.ctx), "session", "rm", id).Run() })
 	return id, nil
 }
 

@@ -171,7 +171,7 @@ func (i *Instance) mountRoot(spec Spec, below *overlay.Root) (err error) {
 	if !spec.DiskInMemory() {
 		scratch.Dir = cmp.Or(spec.Dir, i.Base.Dir())
 	}
-	if i.DiskWatched = scratch.Unenforceable() != ""; i.DiskWatched {
+	if i.DiskWatched = !scratch.Enforceable(); i.DiskWatched {
 		scratch.Bytes, scratch.Dir = 0, cmp.Or(spec.Dir, i.Base.Dir())
 	}
 	i.Missing = slices.AppendSeq([]string{}, maps.Keys(lacking))

@@ -1,7 +1,7 @@
 #!/bin/sh
-# Nothing of the host stays: not its name, its name servers, its apt sources or the way to reach them.
-rm -f /etc/hostname /etc/resolv.conf /etc/machine-id /etc/apt/sources.list /etc/apt/apt.conf.d/99mmdebstrap
-find /etc/apt/sources.list.d /var/lib/apt/lists /var/cache/apt /var/log /dev -mindepth 1 ! -type d -delete
+# Nothing of the host stays: not its name, its name servers or its logs.
+rm -f /etc/hostname /etc/resolv.conf /etc/machine-id
+find /var/lib/apt/lists /var/cache/apt /var/log /dev -mindepth 1 ! -type d -delete
 rm -f /var/cache/debconf/*-old /var/lib/dpkg/*-old
 
 localedef --no-archive -i en_US -f UTF-8 en_US.UTF-8
