@@ -35,6 +35,18 @@ var killedJobs = map[string]killedVerb{
 			k.expectRecovery()
 		}
 	}},
+	"exec --linger, first": lingeringJob(0),
+	"exec --linger, later": lingeringJob(2),
+	"pool stop": {prepare: func(k *killer) func() {
+		return func() {
+			k.must("exec", "--linger", "1h", "true")
+			k.must("exec", "--linger", "1h", "true")
+			k.interrupt("pool", "stop")
+			k.must("exec", "--linger", "1h", "true")
+			k.must("pool", "stop")
+			k.expectRecovery()
+		}
+	}, costly: true},
 	"run --checker":    judgingJob("--checker", "setsid sleep 600 &"),
 	"run --interactor": judgingJob("--interactor", "echo 1 2; read -r sum; [ $sum = 3 ]"),
 	"batch": {prepare: func(k *killer) func() {
@@ -68,6 +80,24 @@ var killedJobs = map[string]killedVerb{
 func costly(verb killedVerb) killedVerb {
 	verb.costly = true
 	return verb
+}
+
+// lingeringJob is a call that comes after so many others. Its worker may stay, and nothing of its job.
+func lingeringJob(earlier int) killedVerb {
+	return killedVerb{prepare: func(k *killer) func() {
+		return func() {
+			for range earlier {
+				k.must("exec", "--linger", "1h", "true")
+			}
+			results, _ := k.interrupt("exec", "--linger", "1h", "--json", "--", "sh", "-c", detaching)
+			eventually(k.t, "nothing of the job runs", func() bool {
+				return !strings.Contains(strings.Join(k.processes(), ""), "sleep 600") || k.hasFrozenGroup()
+			})
+			k.must("pool", "stop")
+			k.expectRecovery()
+			k.expectWholeObjects(results)
+		}
+	}}
 }
 
 // storingJob is a command that prints a Result with stored files.
