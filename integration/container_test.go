@@ -51,7 +51,7 @@ func TestContainerThatLacksSomethingIsToldWhat(t *testing.T) {
 			map[string]string{"container": "failed: (parts of /proc are covered)", "cgroups": "ok"},
 		},
 		{
-			"system calls", append(leastFlags(t), "--security-opt", "seccomp=/opt/testdata/podman/no-pivot-root.json"),
+			"system calls", append(leastFlags(t, "seccomp"), "--security-opt", "seccomp=/opt/testdata/podman/no-pivot-root.json"),
 			map[string]string{"container": "failed: start it with --security-opt seccomp=unconfined"},
 		},
 		{"ids", append(leastFlags(t, "loop", "7:"), "--uidmap", "0:1000000:65536"), map[string]string{"ids": "failed: lacks the ids"}},
