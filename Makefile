@@ -68,8 +68,9 @@ test-quick: IMAGES = base python
 test-quick: images
 	$(GO_TEST) -count=1 -timeout=20m -run '$(QUICK)' ./integration
 
-# The hosts that are too slow for CI.
-HOSTS ?= 5.10-root 5.10-plain 5.10-upgrade arm64-root arm64-user
+# The hosts that are too slow for CI. Each of the SETTINGS has a script of its own.
+SETTINGS := container apparmor power-cuts
+HOSTS ?= 5.10-root 5.10-plain 5.10-upgrade arm64-root arm64-user $(SETTINGS)
 
 test-hosts: IMAGES = base python
 test-hosts: images bin/hutch-serve
@@ -79,7 +80,9 @@ ifneq ($(filter arm64-%,$(HOSTS)),)
 	scripts/cross arm64 $(BUILD) -o bin/arm64/ ./cmd/hutch ./cmd/hutch-serve
 	scripts/cross arm64 go test -tags $(TAGS) -trimpath -c -o bin/arm64/integration.test ./integration
 endif
-	$(AS_ROOT) scripts/vm/test $(HOSTS)
+	$(if $(filter-out $(SETTINGS),$(HOSTS)),$(AS_ROOT) scripts/vm/test $(filter-out $(SETTINGS),$(HOSTS)))
+	$(if $(filter apparmor,$(HOSTS)),$(MAKE) dist ARCHITECTURES=amd64)
+	for setting in $(filter $(SETTINGS),$(HOSTS)); do $(AS_ROOT) scripts/vm/$$setting || exit; done
 
 stress: images
 	HUTCH_STRESS=full $(GO_TEST) -count=1 -timeout=3h -v -run '^Test(Fault|LiveProperty)' ./integration
