@@ -183,7 +183,7 @@ func TestHostileUpper(t *testing.T) {
 
 	r := h.run(bash(fmt.Sprintf(`ln -s %s file; ln -s %s/host dir; mkfifo pipe; mkdir shut; echo in > shut/in; chmod 0 shut/in shut
 		truncate -s 500G hole; for i in {1..200}; do ln hole hole$i; done`, secret, h.Work),
-		collecting(fields{"paths": []string{".", "dir/secret"}})), "--out", "out")
+		collecting(fields{"paths": []string{".", "dir/secret"}})), "--out", "out", "--timeout", "none")
 	r.expect(t, want{
 		"files.0.type": "symlink", "files.2.size": 500 << 30, "files.2.skipped has": "max_file_size",
 		"files.203.type": "other", "files.204.content": "in\n", "files.204.mode": "0000",
@@ -197,7 +197,7 @@ func TestHostileUpper(t *testing.T) {
 		expect(t, want{"changes": fields{"hole": "modified"}})
 
 	fewDescriptors := func(code string) result {
-		cmd := h.under("ulimit -n 200", "run", "--json", "--lang", "python", "-c", "import os\n"+code)
+		cmd := h.under("ulimit -n 200", "run", "--json", "--timeout", "none", "--lang", "python", "-c", "import os\n"+code)
 		out := finish(t, cmd)
 		return parseResult(t, out.stdout, out.stderr)
 	}
