@@ -31,7 +31,12 @@ var absentPaths = sync.OnceValue(func() map[string]bool {
 })
 
 // checkClone returns the namespaces of a clone that is confined.
-func (c *Container) checkClone(clone int) (Namespaces, error) {
+func (c *Container) checkClone(clone int) (_ Namespaces, err error) {
+	if c.namespaces == nil {
+		if c.namespaces, err = namespacesOf(c.Guest.PID, append([]string{"user"}, PrivateNamespaces...)...); err != nil {
+			return nil, err
+		}
+	}
 	own, err := namespacesOf(clone, PrivateNamespaces...)
 	if err != nil {
 		return nil, err

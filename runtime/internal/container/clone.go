@@ -13,7 +13,7 @@ import (
 )
 
 // Clone makes a sandbox on the detached mount root, with the isolation of this container but namespaces of its own. Only
-// the user namespace is shared. The mounts are made last.
+// the user namespace is shared. The mounts are made last. Calls must not overlap.
 func (c *Container) Clone(root *os.File, shmBytes int64, mounts []guest.Action) (*guest.Guest, Namespaces, error) {
 	clone, err := c.Guest.Clone(append(cloneActions(root, shmBytes), mounts...))
 	if err != nil {
@@ -32,10 +32,7 @@ func (c *Container) Clone(root *os.File, shmBytes int64, mounts []guest.Action) 
 const preparedDev = "/dev/mqueue"
 
 // PrepareClones comes once, before Clone.
-func (c *Container) PrepareClones() (err error) {
-	if c.namespaces, err = namespacesOf(c.Guest.PID, append([]string{"user"}, PrivateNamespaces...)...); err != nil {
-		return err
-	}
+func (c *Container) PrepareClones() error {
 	bind := func(name string) guest.Action {
 		return guest.Action{Kind: guest.Mount, Source: "/dev/" + name, Target: preparedDev + "/" + name, Flags: unix.MS_BIND}
 	}

@@ -43,7 +43,7 @@ type Container struct {
 	Guest     *guest.Guest
 	container *libcontainer.Container
 	process   *libcontainer.Process
-	// namespaces are the guest's, once it is prepared for clones.
+	// namespaces are the guest's, once it has been cloned.
 	namespaces Namespaces
 }
 

@@ -31,10 +31,10 @@ type Base struct {
 	sharedPath string
 	dir        *runDir
 	// group holds no process. The guest's group and those of the processes are its children.
-	group *cgroup.Group
-	stage *overlay.Stage
-	// machine is the one that machineMounts show. A clone holds showing, for reading, until it has mounted them.
-	showing       sync.RWMutex
+	group   *cgroup.Group
+	stage   *overlay.Stage
+	cloning sync.Mutex
+	// machine is the one that machineMounts show.
 	machine       machine.Machine
 	machineMounts []guest.Action
 	names         atomic.Int64

@@ -152,11 +152,12 @@ func (b *Base) Clone(spec Spec, below *overlay.Root) (_ *Instance, err error) {
 		return nil, err
 	}
 	defer tree.Close()
-	mounts, err := b.holdMachine(spec.Shape().machine)
+	b.cloning.Lock()
+	defer b.cloning.Unlock()
+	mounts, err := b.showMachine(spec.Shape().machine, false)
 	if err != nil {
 		return nil, err
 	}
-	defer b.showing.RUnlock()
 	if i.Guest, i.Namespaces, err = b.Container.Clone(tree, spec.sharedMemory(), mounts); err != nil {
 		return nil, err
 	}

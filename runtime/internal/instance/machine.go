@@ -44,19 +44,6 @@ func (b *Base) showMachine(wanted machine.Machine, inPlace bool) ([]guest.Action
 	return b.machineMounts, failure
 }
 
-// holdMachine is showMachine for clones that are made side by side. Unless it fails, it leaves showing locked for reading.
-func (b *Base) holdMachine(wanted machine.Machine) ([]guest.Action, error) {
-	for b.showing.RLock(); b.machine != wanted; b.showing.RLock() {
-		b.showing.RUnlock()
-		b.showing.Lock()
-		_, err := b.showMachine(wanted, false)
-		if b.showing.Unlock(); err != nil {
-			return nil, err
-		}
-	}
-	return b.machineMounts, nil
-}
-
 // SetLimits makes room for a step under the shared limits that need not be fixed, in a sandbox that is no clone. They
 // never fall below the Spec's, on which other processes count.
 func (i *Instance) SetLimits(cpus float64, pids int) error {

@@ -1,22 +1,18 @@
 package warm
 
 import (
-	"errors"
-
 	"github.com/hutch/hutch/rootfs/overlay"
 	"github.com/hutch/hutch/runtime/internal/instance"
 )
 
-// prewarmDepth is how many sandboxes are made ahead. Making one mostly waits for the kernel, for longer than a short job runs.
-const prewarmDepth = 2
-
-// A prewarmer makes the next sandboxes while a job runs, once two in a row have had the same shape and the same files below.
+// A prewarmer makes the next sandbox while a job runs, once two in a row have had the same shape and the same files
+// below. Making one mostly waits for the kernel.
 type prewarmer struct {
 	base  *instance.Base
 	shape instance.Shape
 	below *overlay.Root
-	// next has those that are being made or are ready, oldest first.
-	next []chan clone
+	// next is nil unless one is being made, or is ready.
+	next chan clone
 }
 
 type clone struct {
@@ -32,32 +28,30 @@ func (p *prewarmer) take(spec instance.Spec, below *overlay.Root) (*instance.Ins
 		}
 		return p.base.Clone(spec, below)
 	}
-	if len(p.next) == 0 {
-		p.begin(spec, below)
+	var taken clone
+	if p.next == nil {
+		taken.sandbox, taken.err = p.base.Clone(spec, below)
+	} else {
+		taken, p.next = <-p.next, nil
 	}
-	taken := <-p.next[0]
-	for p.next = p.next[1:]; taken.err == nil && len(p.next) < prewarmDepth; {
-		p.begin(spec, below)
+	if taken.err == nil {
+		next := make(chan clone, 1)
+		p.next = next
+		go func() {
+			sandbox, err := p.base.Clone(spec, below)
+			next <- clone{sandbox, err}
+		}()
 	}
 	return taken.sandbox, taken.err
 }
 
-func (p *prewarmer) begin(spec instance.Spec, below *overlay.Root) {
-	made := make(chan clone, 1)
-	p.next = append(p.next, made)
-	go func() {
-		sandbox, err := p.base.Clone(spec, below)
-		made <- clone{sandbox, err}
-	}()
-}
-
-func (p *prewarmer) drop() (err error) {
-	for _, made := range p.next {
-		// No job needed it, so why one was not made does not matter.
-		if dropped := <-made; dropped.sandbox != nil {
-			err = errors.Join(err, dropped.sandbox.Close())
-		}
+func (p *prewarmer) drop() error {
+	if p.next == nil {
+		return nil
 	}
-	p.next = nil
-	return err
+	dropped := <-p.next
+	if p.next = nil; dropped.sandbox == nil {
+		return nil // No job needed it, so why it was not made does not matter.
+	}
+	return dropped.sandbox.Close()
 }
