@@ -151,35 +151,3 @@ func hostIsFull(file *os.File) bool {
 	var fs unix.Statfs_t
 	return unix.Fstatfs(int(file.Fd()), &fs) == nil && int64(fs.Bavail)*fs.Bsize < 1<<20
 }
-
-// attachLoop returns a device that frees itself once it is closed and unmounted.
-func attachLoop(disk *os.File) (*os.File, error) {
-	control, err := os.Open("/dev/loop-control")
-	if err != nil {
-		return nil, err
-	}
-	defer control.Close()
-	for {
-		number, err := unix.IoctlRetInt(int(control.Fd()), unix.LOOP_CTL_GET_FREE)
-		if err != nil {
-			return nil, err
-		}
-		device, err := openLoop(number)
-		if errors.Is(err, unix.ENXIO) {
-			continue // Its last user is just letting go.
-		}
-		if err != nil {
-			return nil, err
-		}
-		// Without direct I/O each page would be cached twice, and both times against the job's memory.
-		config := unix.LoopConfig{Fd: uint32(disk.Fd()), Size: 4096, Info: unix.LoopInfo64{Flags: unix.LO_FLAGS_AUTOCLEAR | unix.LO_FLAGS_DIRECT_IO}}
-		if err = unix.IoctlLoopConfigure(int(device.Fd()), &config); err == nil {
-			return device, nil
-		}
-		_ = device.Close()
-		// Another process may have taken the device since it was free.
-		if !errors.Is(err, unix.EBUSY) {
-			return nil, err
-		}
-	}
-}
