@@ -66,6 +66,12 @@ func TestContainerThatLacksSomethingIsToldWhat(t *testing.T) {
 	}
 }
 
+func TestContainerUnderTheEnginesProfileIsToldOfLostDenials(t *testing.T) {
+	needPodman(t)
+	out := finish(t, podman(t, leastFlags(t, "seccomp"), "hutch", "doctor", "--json"))
+	expectChecks(t, out, 0, map[string]string{"container": "ok: are missing from denied", "sandbox": "ok"})
+}
+
 func TestContainerWithoutLoopDevicesRunsJobs(t *testing.T) {
 	needPodman(t)
 	cmd := podman(t, leastFlags(t, "loop", "7:", "MKNOD"), "sh", "-c", "hutch exec echo ran; hutch session create --image base")
@@ -73,6 +79,7 @@ func TestContainerWithoutLoopDevicesRunsJobs(t *testing.T) {
 }
 
 // A privileged pod sees the host's whole tree of cgroups, and a CI job's shell shares hutch's group.
+// Its home is on an overlay over tmpfs, which has no direct I/O on Linux 6.1.
 func TestContainerLikeAPrivilegedPod(t *testing.T) {
 	needPodman(t)
 	id := strings.TrimSpace(succeed(t, podman(t, []string{"--privileged", "--cgroupns", "host", "--memory", "1g", "--detach"}, "sleep", "infinity")))

@@ -60,7 +60,11 @@ func (*prober) container() (string, error) {
 		}
 	}
 	if problems == nil {
-		return "the one around hutch has the capabilities, calls and mounts that sandboxes need", nil
+		found := "the one around hutch has the capabilities, calls and mounts that sandboxes need"
+		if mode, _ := unix.PrctlRetInt(unix.PR_GET_SECCOMP, 0, 0, 0, 0); mode != 0 {
+			found += "; calls that its own seccomp profile refuses are missing from denied, unless you start it with --security-opt seccomp=unconfined"
+		}
+		return found, nil
 	}
 	return "", &host.Unfit{
 		Problem: fmt.Sprintf("hutch runs inside a container that is too confined (%s)", strings.Join(problems, "; ")),
