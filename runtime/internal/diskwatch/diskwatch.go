@@ -14,8 +14,6 @@ import (
 )
 
 const (
-	// fastestWrite is how many bytes a program is taken to write in a millisecond at most.
-	fastestWrite = 2 << 20
 	// The pause between two looks depends on the room that is left, and grows to idlePause while all processes sleep.
 	leastPause, busyPause, idlePause = 2 * time.Millisecond, 100 * time.Millisecond, time.Second
 	// lookFactor is how many times as long as a look the pause is at least, so that a slow host has time for the job.
@@ -33,6 +31,12 @@ const (
 	// hostReserve is the free space below which the host's disk counts as nearly full.
 	hostReserve = 512 << 20
 )
+
+// TimeToFill is the least time in which a program is taken to write so many bytes.
+func TimeToFill(room int64) time.Duration {
+	const bytesPerMillisecond = 2 << 20
+	return time.Duration(room/bytesPerMillisecond) * time.Millisecond
+}
 
 // A Cause is why a tree was stopped.
 type Cause int32
@@ -138,7 +142,7 @@ func (w *Watch) run() {
 		}
 		if woken || spent != before {
 			least := max(leastPause, lookFactor*time.Since(began))
-			pause = min(max(time.Duration(w.look(false)/fastestWrite)*time.Millisecond, least), busyPause)
+			pause = min(max(TimeToFill(w.look(false)), least), busyPause)
 		} else {
 			pause = min(2*pause, idlePause)
 		}

@@ -9,9 +9,6 @@ import (
 	"github.com/hutch/hutch/runtime/internal/verdict"
 )
 
-// fastestWrite is how many bytes a program is taken to write in a millisecond at most.
-const fastestWrite = 2 << 20
-
 // CPUTime is what the tree has used so far.
 func (p *Process) CPUTime() time.Duration { return p.place.Group.Usage().CPU }
 
@@ -47,7 +44,7 @@ func watchQuota(room func() int64, size int64) *quotaWatch {
 }
 
 func timeToFill(room int64) time.Duration {
-	return time.Duration(min(max(room/fastestWrite, 1), CheckInterval.Milliseconds())) * time.Millisecond
+	return min(max(diskwatch.TimeToFill(room), time.Millisecond), CheckInterval)
 }
 
 func (w *quotaWatch) look() {

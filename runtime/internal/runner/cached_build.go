@@ -8,7 +8,6 @@ import (
 	"io/fs"
 	"os"
 	"path"
-	"strings"
 
 	"github.com/hutch/hutch/runtime/internal/admission"
 	"github.com/hutch/hutch/runtime/internal/buildcache"
@@ -58,8 +57,7 @@ func keepable(ending Ending, upper fs.FS, before buildcache.Key, room int64) []b
 		return nil
 	}
 	if !ending.OK() {
-		// A further clause in the message names a limit that the compiler met.
-		if ending.Reason != "exit_code" || strings.Contains(ending.Message, ";") {
+		if !ending.PlainExit() {
 			return nil
 		}
 		return []buildcache.File{{Content: told}}

@@ -27,6 +27,11 @@ func (j Subject) explain(v Verdict, s Snapshot) Verdict {
 	return v
 }
 
+// PlainExit reports whether it is an exit code to which explain had nothing to add, such as a limit that was met.
+func (v Verdict) PlainExit() bool {
+	return v.Reason == "exit_code" && !strings.Contains(v.Message, ";")
+}
+
 // raise returns the remedy for a limit that a session fixes.
 func (j Subject) raise(setting string) string {
 	if j.InSession {
