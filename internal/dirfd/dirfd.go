@@ -5,6 +5,7 @@ import (
 	"errors"
 	"os"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 
@@ -13,6 +14,9 @@ import (
 
 // DirFlags open a folder, and never a link to one.
 const DirFlags = unix.O_RDONLY | unix.O_DIRECTORY | unix.O_NOFOLLOW | unix.O_CLOEXEC
+
+// Path serves the calls that take no descriptor. It leads to that very file, even if it is a link or has no name.
+func Path[FD int | uintptr](fd FD) string { return "/proc/self/fd/" + strconv.Itoa(int(fd)) }
 
 // ErrTooManyNames is the error of a folder whose names do not fit the memory allowed for them.
 var ErrTooManyNames = errors.New("the folder has too many entries")

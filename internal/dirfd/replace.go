@@ -3,7 +3,6 @@ package dirfd
 import (
 	"crypto/rand"
 	"errors"
-	"fmt"
 	"os"
 
 	"golang.org/x/sys/unix"
@@ -28,7 +27,7 @@ func PutFile(dir int, name string, mode uint32, fill func(*os.File) error) error
 	file := os.NewFile(uintptr(fd), name)
 	if err = fill(file); err == nil {
 		err = replace(dir, name, func(fresh string) error {
-			return unix.Linkat(unix.AT_FDCWD, fmt.Sprint("/proc/self/fd/", fd), dir, fresh, unix.AT_SYMLINK_FOLLOW)
+			return unix.Linkat(unix.AT_FDCWD, Path(fd), dir, fresh, unix.AT_SYMLINK_FOLLOW)
 		})
 	}
 	return errors.Join(err, file.Close())

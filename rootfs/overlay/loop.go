@@ -7,6 +7,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/hutch/hutch/internal/dirfd"
 	"github.com/hutch/hutch/internal/host"
 )
 
@@ -20,7 +21,7 @@ func attachLoop(disk *os.File) (*os.File, error) {
 	config := unix.LoopConfig{Fd: uint32(disk.Fd()), Size: 4096, Info: unix.LoopInfo64{Flags: unix.LO_FLAGS_AUTOCLEAR}}
 	// Without direct I/O each page is cached twice, and both times against the job's memory. The kernel believes that any
 	// file of an overlay can do it, as in a container, and then fails each read if the layer beneath cannot.
-	if direct, err := os.OpenFile(fmt.Sprint("/proc/self/fd/", disk.Fd()), os.O_RDONLY|unix.O_DIRECT, 0); err == nil {
+	if direct, err := os.OpenFile(dirfd.Path(disk.Fd()), os.O_RDONLY|unix.O_DIRECT, 0); err == nil {
 		_ = direct.Close()
 		config.Info.Flags |= unix.LO_FLAGS_DIRECT_IO
 	}

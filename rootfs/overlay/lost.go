@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/hutch/hutch/internal/dirfd"
 )
 
 const (
@@ -68,7 +70,7 @@ func (r *Root) recoverKept() error {
 	if !r.Recoverable() {
 		return nil
 	}
-	upper, err := os.OpenRoot(fmt.Sprint("/proc/self/fd/", r.Upper.Fd()))
+	upper, err := os.OpenRoot(dirfd.Path(r.Upper.Fd()))
 	if err != nil {
 		return err
 	}

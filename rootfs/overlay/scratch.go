@@ -139,15 +139,10 @@ func (s Scratch) format(disk *os.File) error {
 	switch {
 	case errors.Is(err, os.ErrNotExist):
 		return errors.New("mke2fs is not installed: install e2fsprogs, or keep limits.disk to half of limits.memory")
-	case err != nil && hostIsFull(disk):
+	case err != nil && !s.hostHasRoom():
 		return fmt.Errorf("make the sandbox's disk in %s: %w: free some there", s.Dir, unix.ENOSPC)
 	case err != nil:
 		return fmt.Errorf("make the sandbox's disk: mke2fs: %w: %s", err, strings.Join(strings.Fields(string(output)), " "))
 	}
 	return nil
-}
-
-func hostIsFull(file *os.File) bool {
-	var fs unix.Statfs_t
-	return unix.Fstatfs(int(file.Fd()), &fs) == nil && int64(fs.Bavail)*fs.Bsize < 1<<20
 }

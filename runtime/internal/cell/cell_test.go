@@ -15,7 +15,7 @@ import (
 const started, done = `{"started": 1}` + "\n", `{"done": 1, "exit_code": 3}` + "\n"
 
 func runCell(replies io.Reader, room int64) (Outcome, error) {
-	return NewDriver(struct {
+	return newDriver(struct {
 		io.Reader
 		io.Writer
 	}{replies, io.Discard}).Run(Request{MaxResults: room}, func() {}, func(*job.Display) {})
@@ -119,7 +119,7 @@ func TestClosingEndsTheWaitForASilentDriver(t *testing.T) {
 		_ = conn.Close()
 	}()
 	// The request is too large for the pipe, so that it is the write that waits.
-	if _, err := NewDriver(conn).Run(Request{Args: []string{strings.Repeat("x", 1<<20)}}, nil, nil); !errors.Is(err, io.EOF) {
+	if _, err := newDriver(conn).Run(Request{Args: []string{strings.Repeat("x", 1<<20)}}, nil, nil); !errors.Is(err, io.EOF) {
 		t.Errorf("got %v", err)
 	}
 }

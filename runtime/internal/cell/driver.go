@@ -50,8 +50,8 @@ type Driver struct {
 	count    int
 }
 
-// NewDriver returns the Driver at the other end of conn. To stop waiting for it, close conn.
-func NewDriver(conn io.ReadWriter) *Driver {
+// newDriver returns the Driver at the other end of conn. To stop waiting for it, close conn.
+func newDriver(conn io.ReadWriter) *Driver {
 	return &Driver{requests: conn, replies: bufio.NewReader(conn)}
 }
 

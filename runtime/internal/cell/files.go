@@ -12,6 +12,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/hutch/hutch/internal/dirfd"
 	"github.com/hutch/hutch/runtime/internal/container"
 	"github.com/hutch/hutch/runtime/internal/process"
 	"github.com/hutch/hutch/runtime/job"
@@ -145,7 +146,7 @@ func (f *files) feed() {
 				return
 			case <-time.After(reopenInterval):
 			}
-			if fd, err := unix.Open(fmt.Sprint("/proc/self/fd/", fifo.Fd()), unix.O_WRONLY|unix.O_NONBLOCK|unix.O_CLOEXEC, 0); err == nil {
+			if fd, err := unix.Open(dirfd.Path(fifo.Fd()), unix.O_WRONLY|unix.O_NONBLOCK|unix.O_CLOEXEC, 0); err == nil {
 				unix.Close(fd)
 			}
 		}

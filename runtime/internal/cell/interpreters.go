@@ -123,7 +123,7 @@ func (in *Interpreters) find(c Cell, files *files) (*interpreter, error) {
 	if in.running == nil {
 		in.running = map[string]*interpreter{}
 	}
-	in.running[c.Interpreter] = &interpreter{Process: p, name: c.Interpreter, conn: conn, driver: NewDriver(conn)}
+	in.running[c.Interpreter] = &interpreter{Process: p, name: c.Interpreter, conn: conn, driver: newDriver(conn)}
 	return in.running[c.Interpreter], nil
 }
 

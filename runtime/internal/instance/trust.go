@@ -11,6 +11,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/hutch/hutch/internal/dirfd"
 	"github.com/hutch/hutch/internal/host"
 	"github.com/hutch/hutch/runtime/internal/container"
 	"github.com/hutch/hutch/runtime/internal/guest"
@@ -65,7 +66,7 @@ func (i *Instance) systemBundle() string {
 
 // mountTrust keeps the files under a name of their own, since clones share the folder.
 func (i *Instance) mountTrust(files map[string][]byte) error {
-	shared, own := fmt.Sprintf("/proc/self/fd/%d/", i.Base.Shared.Fd()), i.Base.newName(trustName)
+	shared, own := dirfd.Path(i.Base.Shared.Fd())+"/", i.Base.newName(trustName)
 	i.trustFolders = append(i.trustFolders, shared+own)
 	failures := []error{os.MkdirAll(shared+trustName, 0o755), os.Mkdir(shared+own, 0o755), os.Chmod(shared+own, 0o755)}
 	for name, content := range files {

@@ -2,11 +2,12 @@ package process
 
 import (
 	"errors"
-	"fmt"
 	"io"
 	"os"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/hutch/hutch/internal/dirfd"
 )
 
 // Streams says where a process's standard streams lead. A reader or writer that is nil is none.
@@ -87,7 +88,7 @@ func sealedFile(content io.Reader) (*os.File, error) {
 	if err := draft.Chmod(0o444); err != nil {
 		return nil, err
 	}
-	if fd, err = unix.Open(fmt.Sprint("/proc/self/fd/", fd), unix.O_RDONLY|unix.O_CLOEXEC, 0); err != nil {
+	if fd, err = unix.Open(dirfd.Path(fd), unix.O_RDONLY|unix.O_CLOEXEC, 0); err != nil {
 		return nil, os.NewSyscallError("open stdin", err)
 	}
 	return os.NewFile(uintptr(fd), "stdin"), nil

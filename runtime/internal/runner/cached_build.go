@@ -9,6 +9,7 @@ import (
 	"os"
 	"path"
 
+	"github.com/hutch/hutch/internal/dirfd"
 	"github.com/hutch/hutch/runtime/internal/admission"
 	"github.com/hutch/hutch/runtime/internal/buildcache"
 )
@@ -23,7 +24,7 @@ func (r *Runner) BuildCached(ctx context.Context, a *admission.Admitted, cache *
 	if p, err = r.write(a, buildDir); err != nil || len(p.plan.Compile) == 0 {
 		return p, ending, err
 	}
-	upper, err := os.OpenRoot(fmt.Sprint("/proc/self/fd/", r.Sandbox.Root.Upper.Fd()))
+	upper, err := os.OpenRoot(dirfd.Path(r.Sandbox.Root.Upper.Fd()))
 	if err != nil {
 		return p, ending, err
 	}

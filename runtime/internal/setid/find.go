@@ -36,7 +36,7 @@ func find(source *os.File) ([]string, error) {
 		err := f.folder(fd, ".", ".")
 		return f.found, err
 	}
-	if _, err := unix.Getxattr(descriptorPath(fd), capabilityAttribute, nil); privileged(&stat, err) {
+	if _, err := unix.Getxattr(dirfd.Path(fd), capabilityAttribute, nil); privileged(&stat, err) {
 		return []string{"."}, nil
 	}
 	return nil, nil
@@ -97,7 +97,7 @@ func (f *finder) entry(dir int, entry fs.DirEntry, parent string) error {
 	if !entry.Type().IsRegular() || unix.Fstatat(dir, name, &stat, unix.AT_SYMLINK_NOFOLLOW) != nil {
 		return nil //nolint:nilerr // It has gone, or cannot be run.
 	}
-	if _, err := unix.Lgetxattr(descriptorPath(dir)+"/"+name, capabilityAttribute, nil); privileged(&stat, err) {
+	if _, err := unix.Lgetxattr(dirfd.Path(dir)+"/"+name, capabilityAttribute, nil); privileged(&stat, err) {
 		return f.add(path.Join(parent, name))
 	}
 	return nil
@@ -111,5 +111,3 @@ func privileged(stat *unix.Stat_t, capabilities error) bool {
 	return stat.Mode&unix.S_IFMT == unix.S_IFREG &&
 		(stat.Mode&(unix.S_ISUID|unix.S_ISGID) != 0 || capabilities == nil || errors.Is(capabilities, unix.EOVERFLOW))
 }
-
-func descriptorPath(fd int) string { return fmt.Sprint("/proc/self/fd/", fd) }

@@ -90,7 +90,7 @@ func (t *Tree) enter(dir string) (folder, error) {
 
 // read adds a folder's own rules. A repository inside another starts afresh.
 func (t *Tree) read(f *folder) {
-	if gitDir := GitDir(t.root, f.path); gitDir != "" {
+	if gitDir := findGitDir(t.root, f.path); gitDir != "" {
 		f.repository = &repository{top: f.path, gitDir: gitDir}
 		f.rules = appendRules(nil, f.path, t.readFile(gitDir+"/info/exclude"))
 	}
@@ -103,9 +103,9 @@ func (t *Tree) readFile(name string) string {
 	return content
 }
 
-// GitDir returns where the repository whose top is dir keeps its data, which need not exist. For any other folder it
+// findGitDir returns where the repository whose top is dir keeps its data, which need not exist. For any other folder it
 // returns "".
-func GitDir(root inroot.Root, dir string) string {
+func findGitDir(root inroot.Root, dir string) string {
 	name := path.Join(dir, ".git")
 	if root.Is(name, unix.S_IFDIR) {
 		return name
@@ -118,7 +118,7 @@ func GitDir(root inroot.Root, dir string) string {
 
 // Missing returns a folder that the repository whose top is dir needs and the root lacks, or "".
 func Missing(root inroot.Root, dir string) string {
-	gitDir := GitDir(root, dir)
+	gitDir := findGitDir(root, dir)
 	if gitDir == "" || !root.Exists(gitDir) {
 		return gitDir
 	}

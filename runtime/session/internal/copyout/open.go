@@ -4,10 +4,10 @@ package copyout
 
 import (
 	"os"
-	"strconv"
 
 	"golang.org/x/sys/unix"
 
+	"github.com/hutch/hutch/internal/dirfd"
 	"github.com/hutch/hutch/runtime/internal/inroot"
 	"github.com/hutch/hutch/runtime/job"
 )
@@ -51,7 +51,7 @@ func (e entry) is(kind uint32) bool { return e.stat.Mode&unix.S_IFMT == kind }
 func (e entry) close() { _ = unix.Close(e.fd) }
 
 func (e entry) open() (*os.File, error) {
-	fd, err := unix.Open("/proc/self/fd/"+strconv.Itoa(e.fd), unix.O_RDONLY|unix.O_CLOEXEC, 0)
+	fd, err := unix.Open(dirfd.Path(e.fd), unix.O_RDONLY|unix.O_CLOEXEC, 0)
 	if err != nil {
 		return nil, &os.PathError{Op: "open", Path: e.path, Err: err}
 	}

@@ -7,6 +7,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/hutch/hutch/internal/dirfd"
 	"github.com/hutch/hutch/runtime/job"
 	"github.com/hutch/hutch/runtime/session/internal/wire"
 )
@@ -61,7 +62,7 @@ func (r Root) attributes(name string, buffer []byte) (values map[string]string) 
 	}
 	defer unix.Close(fd)
 	for _, attribute := range attributeNames(fd, userAttributes, buffer) {
-		if size, err := unix.Getxattr(byDescriptor(fd), attribute, buffer); err == nil {
+		if size, err := unix.Getxattr(dirfd.Path(fd), attribute, buffer); err == nil {
 			if values == nil {
 				values = map[string]string{}
 			}
@@ -71,11 +72,8 @@ func (r Root) attributes(name string, buffer []byte) (values map[string]string) 
 	return values
 }
 
-// byDescriptor serves the calls that take no descriptor of O_PATH. It leads to that very file, even if it is a link.
-func byDescriptor(fd int) string { return "/proc/self/fd/" + strconv.Itoa(fd) }
-
 func attributeNames(fd int, prefix string, buffer []byte) (names []string) {
-	size, _ := unix.Listxattr(byDescriptor(fd), buffer)
+	size, _ := unix.Listxattr(dirfd.Path(fd), buffer)
 	for name := range strings.SplitSeq(string(buffer[:max(size, 0)]), "\x00") {
 		if strings.HasPrefix(name, prefix) {
 			names = append(names, name)

@@ -106,7 +106,8 @@ func (r Root) List(ctx context.Context, name string, depth int) (entries []job.E
 	if err != nil {
 		return nil, explain("list", name, err)
 	}
-	return entries, walk(top, name, depth)
+	err = walk(top, name, depth)
+	return entries, err
 }
 
 // Remove removes an entry, with all that is in it.

@@ -8,7 +8,6 @@ import (
 	"errors"
 	"os"
 	"path"
-	"strconv"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -91,7 +90,7 @@ func (w *Watcher) add(name string, isNew bool) error {
 		return nil // It is no folder, or has gone again.
 	}
 	var children []string
-	watch, err := unix.InotifyAddWatch(w.fd, "/proc/self/fd/"+strconv.Itoa(dir), mask)
+	watch, err := unix.InotifyAddWatch(w.fd, dirfd.Path(dir), mask)
 	if err == nil && w.recursive {
 		children, _, err = dirfd.Names(dir, maxBytes)
 	}
