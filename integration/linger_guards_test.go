@@ -94,20 +94,48 @@ func TestLingerIsNoWayAroundTheCallersConfinement(t *testing.T) {
 	expectOutput(t, out, 0, "filtered\n")
 	h.expectServed(0)
 
-	rules := uint64(unix.LANDLOCK_ACCESS_FS_MAKE_BLOCK) // what it denies
-	ruleset, _, errno := unix.Syscall(unix.SYS_LANDLOCK_CREATE_RULESET, uintptr(unsafe.Pointer(&rules)), unsafe.Sizeof(rules), 0)
+	out = confined(t, h.command("exec", "echo", "ran"), landlock(t, unix.LandlockRulesetAttr{Handled_access_fs: unix.LANDLOCK_ACCESS_FS_MAKE_BLOCK}))
+	expectOutput(t, out, 125, "", "hutch:") // Rules about files let nobody mount.
+	h.expectServed(0)
+}
+
+// landlock returns a function that denies its thread these kinds of access.
+func landlock(t *testing.T, denied unix.LandlockRulesetAttr) func() error {
+	ruleset, _, errno := unix.Syscall(unix.SYS_LANDLOCK_CREATE_RULESET, uintptr(unsafe.Pointer(&denied)), unsafe.Sizeof(denied), 0)
 	if errno != 0 {
-		unfit(t, "this kernel has no Landlock: %v", errno)
+		unfit(t, "this kernel lacks these rules of Landlock: %v", errno)
 	}
-	defer unix.Close(int(ruleset))
-	out = confined(t, h.command("exec", "echo", "ran"), func() error {
+	t.Cleanup(func() { _ = unix.Close(int(ruleset)) })
+	return func() error {
 		if _, _, errno := unix.Syscall(unix.SYS_LANDLOCK_RESTRICT_SELF, ruleset, 0, 0); errno != 0 {
 			return errno
 		}
 		return nil
-	})
-	expectOutput(t, out, 125, "", "hutch:") // Landlock lets nobody mount.
-	h.expectServed(0)
+	}
+}
+
+func TestLingerPassesNoConfinementToLaterCalls(t *testing.T) {
+	t.Parallel()
+	needRoot(t)
+	for name, first := range map[string]func(*home) output{
+		"Landlock": func(h *home) output {
+			return confined(h.t, h.command("exec", "true"), landlock(h.t, unix.LandlockRulesetAttr{Handled_access_net: unix.LANDLOCK_ACCESS_NET_CONNECT_TCP}))
+		},
+		"no writable code": func(h *home) output {
+			script := fmt.Sprintf("import ctypes, os, sys; assert not ctypes.CDLL(None).prctl(%d, 1, 0, 0, 0); os.execv(sys.argv[1], sys.argv[1:])", unix.PR_SET_MDWE)
+			return finish(h.t, h.through([]string{needProgram(h.t, "python3"), "-c", script}, "exec", "true"))
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			h := newHome(t, "base")
+			h.Env = append(h.Env, "HUTCH_LINGER=1h")
+			t.Cleanup(func() { h.must("pool", "stop") })
+			expectOutput(t, first(h), 0, "")
+			h.onlyWorker()
+			h.result("exec", "--json", "true").expect(t, want{"isolation.warm": false})
+			h.result("exec", "--json", "true").expect(t, want{"isolation.warm": true})
+		})
+	}
 }
 
 func TestLingerLeavesSomeCallsToThemselves(t *testing.T) {

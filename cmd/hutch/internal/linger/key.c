@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/personality.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
@@ -15,7 +16,7 @@
 
 #define COUNT(array) (sizeof(array) / sizeof *(array))
 
-enum { IOPRIO_OF_PROCESS = 1 };
+enum { IOPRIO_OF_PROCESS = 1, GET_MDWE = 66 };
 
 // FNV-1a. The key only sorts one user's callers, so it need not resist anyone.
 static uint64_t key = 0xcbf29ce484222325;
@@ -105,6 +106,8 @@ uint64_t hutch_pool_key(const char *home, const char *folder)
 	add_file(self, "loginuid");
 	close(self);
 	add_number(personality(0xffffffff));
+	add_number(prctl(PR_GET_SECUREBITS, 0, 0, 0, 0));
+	add_number(prctl(GET_MDWE, 0, 0, 0, 0));
 	add_number(syscall(SYS_keyctl, KEYCTL_GET_KEYRING_ID, KEY_SPEC_SESSION_KEYRING, 0));
 	add_text(*home == '/' ? "" : folder);
 	add_text(home);

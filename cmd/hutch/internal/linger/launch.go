@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"math"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -14,6 +13,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/opencontainers/runc/libcontainer/utils"
 	"golang.org/x/sys/unix"
 
 	"github.com/hutch/hutch/internal/host"
@@ -101,9 +101,7 @@ func launch(path string, idle time.Duration) (err error) {
 }
 
 // closeOnExec keeps all descriptors but the standard ones from this process's children.
-func closeOnExec() error {
-	return os.NewSyscallError("close_range", unix.CloseRange(3, math.MaxUint32, unix.CLOSE_RANGE_CLOEXEC))
-}
+func closeOnExec() error { return utils.CloseExecFrom(3) }
 
 // workerEnvironment leaves out all that may be a secret. Each call brings its own.
 func workerEnvironment(home string) []string {

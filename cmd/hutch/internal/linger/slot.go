@@ -10,6 +10,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/hutch/hutch/internal/dirfd"
 	"github.com/hutch/hutch/internal/host"
 )
 
@@ -45,7 +46,7 @@ func eachSlot(dir string, visit func(slot) error) error {
 
 // address is short, however long the path of $HUTCH_HOME is.
 func (s slot) address(socket string) string {
-	return fmt.Sprintf("/proc/self/fd/%d/%s", s.Fd(), socket)
+	return dirfd.Path(s.Fd()) + "/" + socket
 }
 
 func (s slot) tryLock() bool { return unix.Flock(int(s.Fd()), unix.LOCK_EX|unix.LOCK_NB) == nil }
@@ -102,12 +103,25 @@ func sweep(dir string) error {
 }
 
 // isOwnUser holds also for an ordinary user, who is root of the worker's namespace. No sandbox has that id.
-func isOwnUser(conn *net.UnixConn) (own bool) {
+func isOwnUser(conn *net.UnixConn) bool {
+	peer := peerOf(conn)
+	return peer != nil && int(peer.Uid) == os.Geteuid()
+}
+
+// isMoreConfinedThanPeer holds for a worker whose first caller was under Landlock, which then hides a freer process's binary.
+// An ordinary user's worker can inspect no caller, but their hutch does not run under Landlock, which needs no_new_privs.
+func isMoreConfinedThanPeer(conn *net.UnixConn) bool {
+	peer := peerOf(conn)
+	return peer != nil && !host.Rootless() && errors.Is(unix.Access(fmt.Sprintf("/proc/%d/exe", peer.Pid), unix.F_OK), unix.EACCES)
+}
+
+func peerOf(conn *net.UnixConn) (peer *unix.Ucred) {
 	if raw, err := conn.SyscallConn(); err == nil {
 		_ = raw.Control(func(fd uintptr) {
-			peer, err := unix.GetsockoptUcred(int(fd), unix.SOL_SOCKET, unix.SO_PEERCRED)
-			own = err == nil && int(peer.Uid) == os.Geteuid()
+			if found, err := unix.GetsockoptUcred(int(fd), unix.SOL_SOCKET, unix.SO_PEERCRED); err == nil {
+				peer = found
+			}
 		})
 	}
-	return own
+	return peer
 }

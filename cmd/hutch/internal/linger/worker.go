@@ -92,6 +92,9 @@ func (w *worker) stopListening() {
 func (w *worker) serve(ctx context.Context, conn *net.UnixConn) (last bool) {
 	if !isOwnUser(conn) {
 		return false
+	} else if isMoreConfinedThanPeer(conn) {
+		w.retire() // It would keep every later call from finding a worker.
+		return true
 	}
 	call, err := receiveCall(conn)
 	if err != nil {
