@@ -34,8 +34,13 @@ func TestLimitOfAWatchedDisk(t *testing.T) {
 func TestLimitOfAWatchedDiskCountsAllThatTakesRoom(t *testing.T) {
 	t.Parallel()
 	needWatchedDisk(t)
-	h := newHome(t, "base")
+	h := newHome(t, "base", "python")
 	h.run(onWatchedDisk("exec 3>f; rm f; head -c 10M /dev/zero >&3; sleep 600")).expect(t, stoppedForDisk)
+	h.run(merged(onWatchedDisk(`exec 3>f; rm f; exec python3 -c 'import ctypes, os, threading, time
+def write():
+    while os.path.exists("/proc/self/fd/3"): time.sleep(0.1)
+    os.write(3, bytes(10 << 20)); time.sleep(600)
+threading.Thread(target=write).start(); ctypes.CDLL(None).pthread_exit(None)'`), fields{"image": "python"})).expect(t, stoppedForDisk)
 	h.run(onWatchedDisk("head -c 8M /dev/zero >f; seq 300 | xargs touch; sleep 600")).expect(t, stoppedForDisk)
 	// The flag of earlier releases is still taken, and lifts nothing.
 	h.run(onWatchedDisk("head -c 10M /dev/zero >f"), "--allow-missing", "disk").expect(t, stoppedForDisk)

@@ -2,20 +2,23 @@ package diskwatch
 
 import (
 	"errors"
+	"fmt"
 	"io"
 	"os"
-	"strconv"
+	"path/filepath"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/hutch/hutch/internal/dirfd"
 )
 
 // leastEntry is what any name counts for, so that the limit bounds the number of files too, as a quota does.
 const leastEntry = 4096
 
-var (
-	errTooMany = errors.New("there are too many files for a quick count")
-	errMoved   = errors.New("a folder was moved during the count")
-)
+// anchorLevels bounds the names in the path by which a folder is opened.
+const anchorLevels = 32
+
+var errTooMany = errors.New("there are too many files for a quick count")
 
 // A count adds up the blocks of files, each once. Holes are free.
 type count struct {
@@ -38,48 +41,31 @@ func (c *count) add(stat *unix.Stat_t) {
 }
 
 // folders counts all that is below top.
-func (c *count) folders(top *os.File) error {
-	dir, err := openIn(top, ".")
-	if err != nil {
+func (c *count) folders(top *os.File) error { return c.descend(top, []byte("."), 0) }
+
+// descend opens each folder by its path from an anchor, and takes a new anchor when that gets long. So few are open
+// however deep they are nested. Climbing through ".." would have the kernel walk to the top of a bind mount each time.
+func (c *count) descend(anchor *os.File, path []byte, levels int) error {
+	fd, err := dirfd.Open(int(anchor.Fd()), string(path), unix.O_RDONLY|unix.O_DIRECTORY)
+	if errors.Is(err, unix.ENOENT) || errors.Is(err, unix.ENOTDIR) || errors.Is(err, unix.ELOOP) {
+		return nil // It has gone.
+	} else if err != nil {
 		return err
 	}
-	dir, err = c.descend(dir)
-	_ = dir.Close()
-	return err
-}
-
-// descend has one folder open at a time, however deep they are nested. It takes dir over, and returns a folder for the
-// caller to close: unless there is an error, the same one.
-func (c *count) descend(dir *os.File) (_ *os.File, err error) {
-	var own unix.Stat_t
-	if err := unix.Fstat(int(dir.Fd()), &own); err != nil {
-		return dir, err
-	}
+	dir := os.NewFile(uintptr(fd), "folder")
 	inner, err := c.entries(dir)
-	if err != nil {
-		return dir, err
+	if levels == anchorLevels || len(path) >= unix.PathMax-2*unix.NAME_MAX {
+		anchor, path, levels = dir, []byte("."), 0
+		defer dir.Close()
+	} else {
+		_ = dir.Close()
 	}
 	for _, name := range inner {
-		child, err := openIn(dir, name)
-		if errors.Is(err, unix.ENOENT) || errors.Is(err, unix.ENOTDIR) {
-			continue
-		} else if err != nil {
-			return dir, err
-		}
-		_ = dir.Close()
-		if child, err = c.descend(child); err != nil {
-			return child, err
-		}
-		if dir, err = openIn(child, ".."); err != nil {
-			return child, err
-		}
-		_ = child.Close()
-		var reached unix.Stat_t
-		if unix.Fstat(int(dir.Fd()), &reached) != nil || reached.Ino != own.Ino {
-			return dir, errMoved
+		if err := c.descend(anchor, append(append(path, '/'), name...), levels+1); err != nil {
+			return err
 		}
 	}
-	return dir, nil
+	return err
 }
 
 // entries counts what is directly in dir, and returns the names of the folders among that.
@@ -111,19 +97,13 @@ func (c *count) entries(dir *os.File) (inner []string, err error) {
 func (c *count) deleted(pids []int) error {
 	held := map[uint64]bool{}
 	for _, pid := range pids {
-		dir, err := os.Open("/proc/" + strconv.Itoa(pid) + "/fd")
-		if err != nil {
-			continue // It has ended.
-		}
-		numbers, _ := dir.Readdirnames(0)
-		_ = dir.Close()
-		if c.left -= len(numbers); c.left < 0 {
+		paths := descriptors(pid)
+		if c.left -= len(paths); c.left < 0 {
 			return errTooMany
 		}
-		for _, number := range numbers {
+		for _, path := range paths {
 			var stat unix.Stat_t
 			var system unix.Statfs_t
-			path := dir.Name() + "/" + number
 			if unix.Stat(path, &stat) == nil && stat.Nlink == 0 && !held[stat.Ino] &&
 				unix.Statfs(path, &system) == nil && system.Type == unix.OVERLAYFS_SUPER_MAGIC {
 				held[stat.Ino] = true
@@ -134,12 +114,13 @@ func (c *count) deleted(pids []int) error {
 	return nil
 }
 
-func openIn(dir *os.File, name string) (*os.File, error) {
-	fd, err := unix.Openat(int(dir.Fd()), name, unix.O_RDONLY|unix.O_DIRECTORY|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0)
-	if err != nil {
-		return nil, err
+// descriptors returns the paths of a process's. Once its first thread has exited, only the others show them.
+func descriptors(pid int) []string {
+	paths, _ := filepath.Glob(fmt.Sprintf("/proc/%d/fd/*", pid)) // Only a bad pattern fails.
+	if paths == nil {
+		paths, _ = filepath.Glob(fmt.Sprintf("/proc/%d/task/*/fd/*", pid))
 	}
-	return os.NewFile(uintptr(fd), name), nil
+	return paths
 }
 
 // free is what the host's file system has left.

@@ -180,7 +180,7 @@ func (w *Watch) look(last bool) int64 {
 		// A tree that has not run since the last count has written nothing.
 		w.stop(slices.DeleteFunc(w.sandbox.Trees(), func(tree Tree) bool { return tree.CPUTime() == before[tree] }), PastLimit)
 	})
-	if err != nil { // as when hutch itself has moved a folder meanwhile
+	if err != nil { // It is tried again after a rest.
 		w.counted = time.Now()
 	}
 	return w.ceiling - w.used

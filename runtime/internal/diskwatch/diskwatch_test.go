@@ -58,7 +58,7 @@ func TestCountReachesPastTheLongestPath(t *testing.T) {
 	for range depth {
 		must(0, unix.Mkdirat(int(dir.Fd()), "deep", 0o700))
 		must(0, unix.Mkdirat(int(dir.Fd()), "beside", 0o700))
-		inner := must(openIn(dir, "deep"))
+		inner := os.NewFile(uintptr(must(unix.Openat(int(dir.Fd()), "deep", unix.O_DIRECTORY, 0))), "deep")
 		_, dir = dir.Close(), inner
 	}
 	defer dir.Close()
