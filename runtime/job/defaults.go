@@ -13,7 +13,7 @@ const (
 )
 
 // WithDefaults returns the Job with every unset field filled in, but for Language and Image, which depend on the host.
-// Convention, Tolerance and TotalTimeout stay unset too, since a session's older supervisor would refuse them.
+// Convention, Tolerance and TotalTimeout stay unset too: they are for cases alone.
 // Workdir and the collected paths come back clean and absolute.
 func (j Job) WithDefaults() Job {
 	j.Workdir = path.Clean(cmp.Or(j.Workdir, "/home/user"))

@@ -17,8 +17,8 @@ const (
 	maxSizeVariable = "HUTCH_MAX_JOB_SIZE"
 	// unset marks the plain numbers while a Job is decoded, so that a written 0 can be told from a missing field.
 	unset = math.MinInt32
-	// unsetText does the same for a written "".
-	unsetText = "\x00"
+	// unsetText does the same for a written "". No JSON decodes to it.
+	unsetText = "\xff"
 )
 
 // MaxSize is the most JSON that one Job may take: 256 MiB, or $HUTCH_MAX_JOB_SIZE. A reader needs to take only one
@@ -50,7 +50,7 @@ func ParseOver(defaults, data []byte) (Job, error) {
 	base := j
 	// The decoder would write a list's entries over the old ones, and mix their fields.
 	j.Files, j.Mounts, j.Cases, j.Secrets, j.Checker, j.Interactor = nil, nil, nil, nil, nil, nil
-	j.Code, j.Command, j.Stdin, j.StdinBase64 = "", nil, "", nil
+	j.Code, j.Command, j.Stdin, j.StdinBase64 = unsetText, nil, unsetText, nil
 	if err := j.decode(data); err != nil {
 		return identify(data), err
 	}
@@ -114,11 +114,15 @@ func holdsText(value json.RawMessage) bool { return len(value) > len(`""`) && va
 
 // inherit takes from base what was set aside while decoding. Fields that exclude each other go together.
 func (j *Job) inherit(base Job) {
-	if j.Code == "" && j.Command == nil {
-		j.Code, j.Command = base.Code, base.Command
+	if j.Code == unsetText {
+		if j.Code = ""; j.Command == nil {
+			j.Code, j.Command = base.Code, base.Command
+		}
 	}
-	if j.Stdin == "" && j.StdinBase64 == nil {
-		j.Stdin, j.StdinBase64 = base.Stdin, base.StdinBase64
+	if j.Stdin == unsetText {
+		if j.Stdin = ""; j.StdinBase64 == nil {
+			j.Stdin, j.StdinBase64 = base.Stdin, base.StdinBase64
+		}
 	}
 	if j.Files == nil {
 		j.Files = base.Files

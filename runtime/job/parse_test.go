@@ -134,6 +134,11 @@ func TestParseOverMergesObjectsAndReplacesLists(t *testing.T) {
 	if err != nil || !reflect.DeepEqual(got, want) {
 		t.Errorf("got %+v, %v", got, err)
 	}
+	for line, want := range map[string][2]string{`{"code": "", "stdin": ""}`: {"", ""}, `{"code": null, "stdin": "\u0000"}`: {"1", "\x00"}} {
+		if got, err := job.ParseOver([]byte(defaults), []byte(line)); err != nil || [2]string{got.Code, got.Stdin} != want {
+			t.Errorf("%s: got %+v, %v", line, got, err)
+		}
+	}
 	_, err = job.ParseOver([]byte(`{"bogus": 1}`), []byte(`{}`))
 	if err == nil || !strings.HasPrefix(err.Error(), "in the defaults") {
 		t.Errorf("got %v", err)
