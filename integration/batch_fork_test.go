@@ -72,6 +72,7 @@ func TestPythonIsStartedWhenAForkWouldDiffer(t *testing.T) {
 		maps.Copy(j, more)
 		run(j, "--allow-path", h.Work).expect(t, want{"isolation.warm": true, "isolation.forked": nil})
 	}
+	run(fields{"language": "python", "code": "1", "env": fields{"LANGCHAIN_PROJECT": "x"}}, "--allow-path", h.Work).expect(t, want{"isolation.forked": true})
 }
 
 func TestPreloadedModulesHaveFreshRandomState(t *testing.T) {

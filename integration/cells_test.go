@@ -198,3 +198,12 @@ func TestCellsSurviveABrokenDriver(t *testing.T) {
 	n.cell("1", want{"text": "1"})
 	n.cell("1", want{"status": "failed", "reason": "command_not_found", "exit_code": 127}, fields{"language": "javascript"})
 }
+
+func TestCellsRunInTheFolderThatTheyName(t *testing.T) {
+	t.Parallel()
+	h := newHome(t, "base")
+	id := h.session(baseSession...)
+	h.cell(id, "cd /etc").expect(t, nil)
+	h.run(fields{"session_id": id, "language": "bash", "code": "pwd", "workdir": "/home/user"}).expect(t, want{"stdout": "/home/user\n"})
+	h.cell(id, "pwd").expect(t, want{"stdout": "/etc\n"})
+}

@@ -8,6 +8,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -164,15 +165,25 @@ func TestCgroupWithoutAControllerIsRefused(t *testing.T) {
 	t.Parallel()
 	h := newHome(t, "base")
 	succeed(t, exec.Command("sh", "-ec", `printf '[Slice]\nDisableControllers=cpu\n' >/run/systemd/system/nocpu.slice`))
-	run := func(args ...string) output {
+	inScope := func(script string, args ...string) output {
 		return finish(t, wrapped(t, h.command(args...), "systemd-run", "--quiet", "--scope", "--slice=nocpu.slice", "--property=Delegate=memory pids",
-			"sh", "-ec", `echo -cpu >/sys/fs/cgroup/nocpu.slice/cgroup.subtree_control; exec "$@"`, "sh"))
+			"sh", "-ec", "echo -cpu >/sys/fs/cgroup/nocpu.slice/cgroup.subtree_control; "+script, "sh"))
 	}
+	run := func(args ...string) output { return inScope(`exec "$@"`, args...) }
 	refused := run("exec", "--json", "--", "true")
 	parseResult(t, refused.stdout, refused.stderr).expect(t, want{"status": "sandbox_error", "reason": "missing_protection", "message has": "--allow-missing cpus"})
 	allowed := run("exec", "--json", "--allow-missing=cpus", "--", "true")
 	parseResult(t, allowed.stdout, allowed.stderr).expect(t, want{"isolation.missing": []string{"cpus"}})
 	expectChecks(t, run("doctor", "--json"), 1, map[string]string{"cpus": "failed: Delegate=yes", "memory": "ok: killed"})
+
+	// A worker has made the next sandbox by the time that a call without the flag comes.
+	calls := inScope(`for _ in 1 2 3 4 5; do "$@" --allow-missing cpus true; done; "$@" true; "$1" pool stop`, "exec", "--json", "--linger", "1h")
+	results := slices.Collect(strings.Lines(calls.stdout))
+	if len(results) != 6 {
+		t.Fatalf("got %+v", calls)
+	}
+	parseResult(t, results[4], "").expect(t, want{"isolation.warm": true})
+	parseResult(t, results[5], "").expect(t, want{"status": "sandbox_error", "reason": "missing_protection"})
 }
 
 // Each job is the first to read a file of its own, whose cached page would keep the job's group from being freed.

@@ -8,6 +8,7 @@ package sandbox
 
 import (
 	"context"
+	"errors"
 	"os"
 	"sync"
 
@@ -48,7 +49,10 @@ type Sandbox struct {
 	mutex   sync.Mutex
 	inner   *engine.Session
 	options job.Options
+	closed  bool
 }
+
+var errClosed = errors.New("the sandbox is closed: start another")
 
 // Start opens a sandbox as a Job without a program describes it, writes its files and runs its setup. Unless the Result
 // is ok, the Sandbox is nil.
@@ -64,6 +68,9 @@ func Start(ctx context.Context, j job.Job, options Options) (*Sandbox, job.Resul
 func (s *Sandbox) Run(ctx context.Context, j job.Job) (job.Result, error) {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
+	if s.closed {
+		return job.ErrorResult(j, errClosed), errClosed
+	}
 	return s.inner.Step(ctx, j, s.options)
 }
 
@@ -71,6 +78,9 @@ func (s *Sandbox) Run(ctx context.Context, j job.Job) (job.Result, error) {
 func (s *Sandbox) Commit(ctx context.Context, name string) (digest string, err error) {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
+	if s.closed {
+		return "", errClosed
+	}
 	return s.inner.Commit(ctx, name)
 }
 
@@ -78,5 +88,6 @@ func (s *Sandbox) Commit(ctx context.Context, name string) (digest string, err e
 func (s *Sandbox) Close() error {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
+	s.closed = true
 	return s.inner.Close()
 }

@@ -41,6 +41,8 @@ type Admitted struct {
 	CompileLimits cgroup.Limits
 	IsStep        bool
 	IsCell        bool
+	// NamesWorkdir is false for a Workdir that is inherited, or the default.
+	NamesWorkdir bool
 	// Role is "checker" or "interactor" for one of a job's Validators.
 	Role string
 	// StartsAsBuilt means that nothing in the Job changes how the image's interpreter starts, so an earlier start may serve.
@@ -94,13 +96,14 @@ func admit(j job.Job, options job.Options, session *Session) (_ *Admitted, err e
 	if err == nil && options.RestrictPaths {
 		j, err = policy.CheckPaths(j, options.AllowPaths)
 	}
+	namesWorkdir := j.Workdir != ""
 	if j = withOpenEnd(j, options, rules); err == nil && session != nil {
 		j, err = session.inherit(j)
 	}
 	if err != nil {
 		return nil, err
 	}
-	a := &Admitted{Job: rules.Fit(j).WithDefaults(), Options: options, IsStep: session != nil, RootForbidden: rules.ForbidsRoot()}
+	a := &Admitted{Job: rules.Fit(j).WithDefaults(), Options: options, IsStep: session != nil, NamesWorkdir: namesWorkdir, RootForbidden: rules.ForbidsRoot()}
 	if err := a.findLanguage(); err != nil {
 		return nil, err
 	}
@@ -194,7 +197,7 @@ func (a *Admitted) findLanguage() error {
 
 func (a *Admitted) checkPlaces() error {
 	for _, mount := range a.Mounts {
-		if path := filepath.Clean(mount.Path); path == "/" || container.Reserved(path) {
+		if path := filepath.Clean(mount.Path); container.Reserved(path) {
 			return job.Invalid("bad_mount", "a mount cannot cover %.200q, which is the sandbox's own: choose another path", path)
 		}
 	}

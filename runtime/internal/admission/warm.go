@@ -11,15 +11,12 @@ import (
 	"github.com/hutch/hutch/seccomp"
 )
 
-// startupPrefixes begin the variables that the loader, the C library, an interpreter or a common module reads only once.
-const startupPrefixes = "PYTHON LD_ GLIBC_ MALLOC_ LANG LC_ LOCPATH TZ HOME PATH VIRTUAL_ENV OPENSSL_ OMP_ OPENBLAS_ MKL_ NUMEXPR_ NPY_ NUMPY_ PANDAS_ MPL XDG_ NODE_ICU"
+// startupPrefixes begin the variables, as NAME=, that the loader, the C library, an interpreter or a common module reads only once.
+const startupPrefixes = "PYTHON LD_ GLIBC_ MALLOC_ LANG= LANGUAGE= LC_ LOCPATH TZ HOME= PATH= VIRTUAL_ENV OPENSSL_ OMP_ OPENBLAS_ MKL_ NUMEXPR_ NPY_ NUMPY_ PANDAS_ MPL XDG_ NODE_ICU"
 
 // Clonable says whether the job may follow others in one user namespace. Under a profile that is wider than the
-// default, it could reach what the kernel keeps there, such as keyrings. A template's accounts must suit it too.
+// default, it could reach what the kernel keeps there, such as keyrings.
 func (a *Admitted) Clonable() bool {
-	if a.Sandbox.Additions() != instance.AddAll {
-		return false
-	}
 	if a.withinDefault() {
 		return true
 	}
@@ -39,7 +36,7 @@ func startsAsBuilt(j job.Job) bool {
 	}
 	for name := range j.Env {
 		for prefix := range strings.FieldsSeq(startupPrefixes) {
-			if strings.HasPrefix(name, prefix) {
+			if strings.HasPrefix(name+"=", prefix) {
 				return false
 			}
 		}

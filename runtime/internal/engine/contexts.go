@@ -101,7 +101,7 @@ func (c *Context) Step(ctx context.Context, j job.Job, options job.Options) (job
 }
 
 func (c *Context) admit(j job.Job, options job.Options) (*admission.Admitted, error) {
-	own := c.definition
+	own, namesWorkdir := c.definition, j.Workdir != ""
 	j.Language, j.Workdir, j.User = cmp.Or(j.Language, own.Language), cmp.Or(j.Workdir, own.Workdir), cmp.Or(j.User, own.User)
 	a, err := c.steps.admit(j, options)
 	switch {
@@ -110,6 +110,7 @@ func (c *Context) admit(j job.Job, options job.Options) (*admission.Admitted, er
 	case a.Language != own.Language || a.User != own.User:
 		return nil, job.Invalid("conflict", "the context %q runs %s as %s: leave language and user out of its cells, or use another context", own.Name, own.Language, own.User)
 	}
+	a.NamesWorkdir = namesWorkdir
 	return a, c.life.Err() // After End, nobody would kill a new interpreter.
 }
 

@@ -33,6 +33,9 @@ func run(ctx context.Context, from provider, j job.Job, options job.Options) (jo
 		return resultOf(j, runner.Report{}, err)
 	}
 	admitted, err := admission.RequireProgram(from.admit(j, options))
+	if err == nil && j.Background {
+		err = job.Invalid("conflict", "background is for a session's processes: run the job through the package session, or leave the field out")
+	}
 	if err != nil {
 		return conclude(j, runner.Report{}, err, options.AuditLog)
 	}

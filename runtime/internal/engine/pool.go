@@ -63,7 +63,7 @@ func (p *Pool) lendTemplate(ctx context.Context, a *admission.Admitted, use work
 		if err := ctx.Err(); err != nil {
 			return runner.Report{}, err
 		}
-		template, err := p.templates.Take(a.Sandbox.Home, a.Sandbox.Image)
+		template, err := p.templates.Take(a.Sandbox)
 		if err != nil {
 			return runner.Report{}, err
 		}
@@ -81,7 +81,7 @@ type clones struct {
 
 // Apart takes no ticket of the gate: a job that waited for a second one while it held the first could wait for ever.
 func (c clones) Apart(a *admission.Admitted) (runner.Source, func(error), error) {
-	template, err := c.pool.templates.Take(a.Sandbox.Home, a.Sandbox.Image)
+	template, err := c.pool.templates.Take(a.Sandbox)
 	if err != nil {
 		return nil, nil, err
 	}

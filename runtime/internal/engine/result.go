@@ -3,6 +3,7 @@ package engine
 import (
 	"cmp"
 
+	"github.com/hutch/hutch/runtime/internal/admission"
 	"github.com/hutch/hutch/runtime/internal/runner"
 	"github.com/hutch/hutch/runtime/internal/verdict"
 	"github.com/hutch/hutch/runtime/job"
@@ -55,5 +56,12 @@ func warnOfLeftovers(report runner.Report, failure error) runner.Report {
 	if failure != nil {
 		report.Warnings = append(report.Warnings, "the sandbox was not wholly removed: "+failure.Error())
 	}
+	return report
+}
+
+// withEgress adds what the relays of a job's sandboxes have to tell.
+func withEgress(report runner.Report, a *admission.Admitted) runner.Report {
+	report.SecretUses = a.Sandbox.Egress.Secrets.TakeUses()
+	report.Warnings = append(report.Warnings, a.Sandbox.Egress.TakeWarnings()...)
 	return report
 }

@@ -53,7 +53,8 @@ func Start(ctx context.Context, j job.Job, options job.Options, storage Storage)
 		j.Files, j.Setup = nil, nil
 	}
 	if err := audit.Check(options.AuditLog); err != nil {
-		return nil, job.ErrorResult(j, err), err
+		result, err := resultOf(j, runner.Report{}, err)
+		return nil, result, err
 	}
 	s, report := &Session{}, runner.Report{}
 	a, err := admission.Admit(j, options)

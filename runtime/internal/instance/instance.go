@@ -165,23 +165,13 @@ func (b *Base) Clone(spec Spec, below *overlay.Root) (_ *Instance, err error) {
 	return i, nil
 }
 
-// mountRoot first refuses a host that cannot enforce the limits.
 func (i *Instance) mountRoot(spec Spec, below *overlay.Root) (err error) {
-	lacking := i.Base.Cgroups.Missing
 	scratch := overlay.Scratch{Bytes: spec.Disk, Dir: spec.Dir, Keep: spec.Dir != ""}
 	if !spec.DiskInMemory() {
 		scratch.Dir = cmp.Or(spec.Dir, i.Base.Dir())
 	}
 	if i.DiskWatched = !scratch.Enforceable(); i.DiskWatched {
 		scratch.Bytes, scratch.Dir = 0, cmp.Or(spec.Dir, i.Base.Dir())
-	}
-	i.Missing = slices.AppendSeq([]string{}, maps.Keys(lacking))
-	slices.Sort(i.Missing)
-	for _, name := range i.Missing {
-		if !slices.Contains(spec.AllowMissing, name) {
-			message := "this host cannot limit " + name + ": " + lacking[name] + "; or run without that limit, with --allow-missing " + name
-			return &job.Error{Status: job.SandboxError, Reason: "missing_protection", Message: message}
-		}
 	}
 	if i.Root, err = i.Base.stage.Mount(scratch, below); err == nil && i.Root.Doubtful.Count > 0 {
 		i.Warnings = append(i.Warnings, fmt.Sprintf("the host's disk was full, so what was written since the last step that was answered "+
@@ -190,10 +180,27 @@ func (i *Instance) mountRoot(spec Spec, below *overlay.Root) (err error) {
 	return err
 }
 
+// checkLimits refuses a host that cannot enforce them. It is no part of Clone, which may have had another job's Spec.
+func (i *Instance) checkLimits() error {
+	lacking := i.Base.Cgroups.Missing
+	i.Missing = slices.AppendSeq([]string{}, maps.Keys(lacking))
+	slices.Sort(i.Missing)
+	for _, name := range i.Missing {
+		if !slices.Contains(i.Spec.AllowMissing, name) {
+			message := "this host cannot limit " + name + ": " + lacking[name] + "; or run without that limit, with --allow-missing " + name
+			return &job.Error{Status: job.SandboxError, Reason: "missing_protection", Message: message}
+		}
+	}
+	return nil
+}
+
 // SetUp gives a sandbox whose guest runs its limits, mounts and network. If that fails, it closes the sandbox.
 func (i *Instance) SetUp(spec Spec) (err error) {
 	defer i.undo.RunOnError(&err)
 	i.Spec = spec
+	if err := i.checkLimits(); err != nil {
+		return err
+	}
 	if i.Processes, err = newProcesses(i); err != nil {
 		return err
 	}

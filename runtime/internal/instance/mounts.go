@@ -18,7 +18,8 @@ import (
 
 // attachMounts goes by path, so that a mount comes before those inside it.
 func (i *Instance) attachMounts() error {
-	for _, mount := range slices.SortedFunc(slices.Values(i.Spec.Mounts), func(a, b job.Mount) int { return cmp.Compare(a.Path, b.Path) }) {
+	byPath := func(a, b job.Mount) int { return cmp.Compare(filepath.Clean(a.Path), filepath.Clean(b.Path)) }
+	for _, mount := range slices.SortedFunc(slices.Values(i.Spec.Mounts), byPath) {
 		mount.Path = filepath.Clean(mount.Path)
 		owner, err := i.Account(i.Spec.User)
 		if err != nil {

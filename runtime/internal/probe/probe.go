@@ -75,7 +75,7 @@ func (p *prober) examine(e examination) Check {
 	switch {
 	case err == nil:
 		return Check{e.name, OK, seen}
-	case slices.Contains(p.options.AllowMissing, e.name):
+	case slices.Contains(p.options.AllowMissing, e.name) && e.name != "disk": // That one is never missing.
 		return Check{e.name, Warning, "allowed to be missing: " + err.Error()}
 	}
 	return Check{e.name, e.ifNot, err.Error()}
@@ -83,7 +83,7 @@ func (p *prober) examine(e examination) Check {
 
 // run runs a trial of inside.go. Every protection may be missing but the one that is examined, so that each fails alone.
 func (p *prober) run(limits job.Limits, trial ...string) (job.Result, error) {
-	waived := slices.DeleteFunc(admission.Waivable(), func(name string) bool { return name == p.name || name == "disk" && p.name == largeDisk })
+	waived := slices.DeleteFunc(admission.Waivable(), func(name string) bool { return name == p.name })
 	return engine.RunBare(p.ctx, job.Job{
 		Command: append([]string{binaryInside, trialArgument}, trial...),
 		Files:   []job.Input{{Path: binaryInside, Source: ownBinary, Mode: "0755"}},

@@ -40,7 +40,7 @@ func (r *Runner) runCell(ctx context.Context, a *admission.Admitted, streams pro
 	}
 	ran, err := r.cells.Run(ctx, cell.Cell{
 		Interpreter: a.Language + " " + a.User, Start: start, StartTime: a.Limits.SetupTimeout,
-		Code: planned.Code, Request: cellRequest(step, opening.Job), Streams: streams, Display: a.Options.Display,
+		Code: planned.Code, Request: cellRequest(step, opening.Job, a.NamesWorkdir), Streams: streams, Display: a.Options.Display,
 		Clock: process.Clock{Wall: a.Limits.Timeout, CPU: a.Limits.CPUTime, CPUs: a.Limits.CPUs},
 	})
 	ending := Ending{Stdout: ran.Printed.Stdout, Stderr: ran.Printed.Stderr, StateLost: ran.StateLost}
@@ -59,11 +59,11 @@ func (r *Runner) runCell(ctx context.Context, a *admission.Admitted, streams pro
 	return ending, collect.KeepFigures(context.WithoutCancel(ctx), a.Options.Home, r.Files.Request(a, nil), ending.Displays)
 }
 
-// cellRequest names only the settings in which a step differs from its interpreter's start, so that the others stay as the
+// cellRequest leaves out the settings that a step merely shares with its interpreter's start, so that those stay as the
 // last cell left them.
-func cellRequest(j, start job.Job) cell.Request {
+func cellRequest(j, start job.Job, namesWorkdir bool) cell.Request {
 	request := cell.Request{Args: j.Args, AllowedImports: j.AllowedImports, MaxResults: int64(j.Collect.MaxInline)}
-	if j.Workdir != start.Workdir {
+	if namesWorkdir || j.Workdir != start.Workdir {
 		request.Workdir = j.Workdir
 	}
 	opening := process.Variables(start.Env)

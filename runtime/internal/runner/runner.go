@@ -139,14 +139,6 @@ func (r *Runner) makeWorkdir(ctx context.Context, a *admission.Admitted) error {
 	}
 }
 
-func accountOf(sandbox *instance.Instance, a *admission.Admitted) (instance.Account, error) {
-	account, err := sandbox.Account(a.User)
-	if err == nil && account.UID == 0 && a.RootForbidden {
-		err = job.Invalid("policy", "the account %.80q is root, which the policy does not allow: choose another user", a.User)
-	}
-	return account, err
-}
-
 func (r *Runner) runSetup(ctx context.Context, a *admission.Admitted) (ending Ending, err error) {
 	shell, left := "/bin/sh", a.Limits.SetupTimeout
 	if r.Sandbox.Files().Exists("/bin/bash") {

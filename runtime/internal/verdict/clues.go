@@ -39,6 +39,6 @@ func (c *Clues) filledHeap(language string, exitCode int) bool {
 	may := func(runtime string) bool { return language == runtime || language == "" || language == "bash" }
 	// The JVM exits with 0 when the thread that dies is not the main one.
 	return may("java") && (c.javaHeap || c.javaHeapCause) && exitCode == 1 || language == "java" && c.javaHeap && exitCode == 0 ||
-		may("javascript") && c.nodeHeap && (exitCode == aborted || exitCode == trapped) ||
+		(may("javascript") || may("typescript")) && c.nodeHeap && (exitCode == aborted || exitCode == trapped) ||
 		may("go") && c.goHeap && exitCode == goPanic
 }

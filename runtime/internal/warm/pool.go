@@ -29,9 +29,9 @@ type Pool struct {
 	failures       []error
 }
 
-// Take returns a template of the image that a name stands for now. It serves one job, until Return.
-func (p *Pool) Take(home, name string) (*Template, error) {
-	image, err := instance.AcquireImage(home, name)
+// Take returns a template of the image that a Spec's name stands for now. It serves one job, until Return.
+func (p *Pool) Take(spec instance.Spec) (*Template, error) {
+	image, err := instance.AcquireImage(spec.Home, spec.Image)
 	if err != nil {
 		return nil, err
 	}
@@ -39,7 +39,7 @@ func (p *Pool) Take(home, name string) (*Template, error) {
 	p.busy++
 	p.mostBusy = max(p.mostBusy, p.busy)
 	for place, idle := range slices.Backward(p.idle) {
-		if idle.base.Image.Digest == image.Digest {
+		if idle.base.Image.Digest == image.Digest && idle.additions == spec.Additions() {
 			p.idle = slices.Delete(p.idle, place, place+1)
 			p.mutex.Unlock()
 			_ = image.Close() // The template holds the image itself.
@@ -47,7 +47,7 @@ func (p *Pool) Take(home, name string) (*Template, error) {
 		}
 	}
 	p.mutex.Unlock()
-	template, err := newTemplate(home, image, p)
+	template, err := newTemplate(spec.Home, image, spec.Additions(), p)
 	if err != nil {
 		p.giveBack(nil, true)
 	}
@@ -59,7 +59,7 @@ func (p *Pool) Take(home, name string) (*Template, error) {
 func (p *Pool) Return(used *Template, err error) (retry bool) {
 	broken, began := err != nil && used.broken(err), used.began
 	used.began = false
-	p.giveBack(used, broken)
+	p.giveBack(used, broken || used.leaks)
 	return broken && !began
 }
 

@@ -23,7 +23,8 @@ const (
 // A Template is a container in which no job runs. It serves one job at a time, so that no two share a user namespace
 // while both are alive.
 type Template struct {
-	base *instance.Base
+	base      *instance.Base
+	additions instance.Additions
 	// forks and snapshots are nil for a pool that starts every interpreter anew.
 	forks     *forkServer
 	snapshots *nodeSnapshots
@@ -34,18 +35,20 @@ type Template struct {
 	// The last sandbox is torn down while the next one starts.
 	teardown        sync.WaitGroup
 	teardownFailure error
+	// leaks is set once a teardown is known to have failed.
+	leaks bool
 }
 
 // newTemplate takes over the image.
-func newTemplate(home string, image *images.Image, pool *Pool) (*Template, error) {
-	base, err := instance.NewBase(home, image, instance.AddAll, pool.Shared, templateFiles)
+func newTemplate(home string, image *images.Image, additions instance.Additions, pool *Pool) (*Template, error) {
+	base, err := instance.NewBase(home, image, additions, pool.Shared, templateFiles)
 	if err != nil {
 		return nil, err
 	}
 	if err := base.StartTemplate(templateDisk, templateShm); err != nil {
 		return nil, errors.Join(err, base.Close())
 	}
-	t := &Template{base: base, prewarmed: prewarmer{base: base}, stacked: prewarmer{base: base}}
+	t := &Template{base: base, additions: additions, prewarmed: prewarmer{base: base}, stacked: prewarmer{base: base}}
 	if !pool.NoFork {
 		cacheDir := filepath.Join(home, "cache")
 		t.forks, t.snapshots = &forkServer{base: base, cacheDir: cacheDir, preload: pool.Preload}, &nodeSnapshots{base: base, cacheDir: cacheDir}
@@ -86,6 +89,7 @@ func (t *Template) Release(sandbox *instance.Instance) error {
 		return errors.Join(err, sandbox.Close())
 	}
 	t.teardown.Wait()
+	t.leaks = t.teardownFailure != nil
 	t.teardown.Go(func() { t.teardownFailure = cmp.Or(t.teardownFailure, sandbox.Close()) })
 	return nil
 }
