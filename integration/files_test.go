@@ -169,6 +169,16 @@ func TestInputs(t *testing.T) {
 	}
 }
 
+func TestInputsBesideMounts(t *testing.T) {
+	t.Parallel()
+	h := newHome(t, "base")
+	for _, name := range []string{"project/data/copied", "project/kept", "outer/in/hidden", "inner/shown"} {
+		h.write(name, "")
+	}
+	expectOutput(t, h.call("exec", "--copy", "project:/p", "--mount", "inner:/p/data", "ls", "/p/data/shown", "/p/kept"), 0, "/p/data/shown\n/p/kept\n", "was not copied")
+	expectOutput(t, h.call("exec", "--mount", "outer:/data", "--mount", "inner://data/in", "ls", "/data/in"), 0, "shown\n")
+}
+
 func wantContent(t *testing.T, path, expected string) {
 	t.Helper()
 	if content, err := os.ReadFile(path); err != nil || string(content) != expected {

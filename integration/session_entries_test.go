@@ -32,7 +32,7 @@ func TestSessionFilesAreListedMadeMovedAndRemoved(t *testing.T) {
 	h.must("session", "files", "rm", id, "a")
 
 	// Links lead nowhere but into the sandbox, and no mount can be taken from under it.
-	for message, paths := range map[string][]string{"check the path": {"a", "host/outside/file"}, "must stay": {"top/proc", "top/mnt", "/mnt", "/"}, "is empty": {""}} {
+	for message, paths := range map[string][]string{"check the path": {"a", "host/outside/file"}, "must stay": {"top/mnt", "/mnt", "/"}, "not among": {"top/proc"}, "is empty": {""}} {
 		for _, path := range paths {
 			h.refusesWith(message, "session", "files", "rm", id, path)
 			h.refusesWith(message, "session", "files", "mv", id, path, "elsewhere")
@@ -57,4 +57,34 @@ func TestDeletedFilesFreeTheirRoomOnTheHost(t *testing.T) {
 	}
 	h.step(id, "rm large").expect(t, nil)
 	eventually(t, "the room is free", func() bool { return taken() < 10<<20 })
+}
+
+func TestSessionFilesFollowLinksAsAStepWould(t *testing.T) {
+	t.Parallel()
+	h := newHome(t, "base")
+	h.write("outside/file", "")
+	setup := "ln -s /data data; mkdir -p r/sub; ln -s r/sub link; touch x r/x"
+	id := h.session(append([]string{"--mount", "outside:/data", "--setup", setup}, baseSession...)...)
+	h.refusesWith("hidden by the mount", "session", "put", id, "outside/file", "data/new")
+	h.refusesWith("hidden by the mount", "session", "put", id, "outside", "data")
+	h.refusesWith("is on a mount", "session", "files", "mv", id, "x", "data/x")
+	h.refusesWith("is on a mount", "session", "files", "ls", id, "data")
+	h.must("session", "files", "rm", id, "data")
+	h.must("session", "files", "rm", id, "link/../x")
+	h.step(id, "ls . r").expect(t, want{"stdout": ".:\nlink\nr\nx\n\nr:\nsub\n"})
+}
+
+func TestSessionGetLosesNothing(t *testing.T) {
+	t.Parallel()
+	h := newHome(t, "base")
+	id := h.session(append([]string{"--setup", "yes | head -c 20M >large"}, baseSession...)...)
+	check(t, syscall.Mkfifo(h.Work+"/pipe", 0o600))
+	h.refusesWith("a device or a pipe", "session", "get", id, "large", "pipe")
+
+	reader := h.spawn("session", "get", id, "large", "-")
+	reader.line()
+	h.step(id, ": >large").expect(t, nil)
+	if out := reader.wait(); out.code != 125 || !strings.Contains(out.stderr, "cut short") {
+		t.Errorf("got code %d and %q after %d bytes", out.code, out.stderr, len(out.stdout))
+	}
 }

@@ -74,6 +74,20 @@ func (s *Session) callNoting(ctx context.Context, request wire.Request, streams 
 	return wire.Reply{}, cmp.Or(ctx.Err(), s.crashed())
 }
 
+// keepCalling renews a request that lasts, whenever its supervisor dies under it. One that does not start ends it.
+func (s *Session) keepCalling(ctx context.Context, op wire.Op, note noter) error {
+	for ; ; time.Sleep(pollInterval) {
+		begun := false
+		_, err := s.callNoting(ctx, wire.Request{Op: op}, Streams{}, func(kind wire.Kind, conn *wire.Conn) {
+			begun = begun || kind == wire.KindBegun
+			note(kind, conn)
+		})
+		if !begun || reason(err) != wire.LostReason || ctx.Err() != nil {
+			return err
+		}
+	}
+}
+
 // addRemedy knows a better way out than an older supervisor does.
 func (s *Session) addRemedy(err error) error {
 	if reason(err) != wire.TooOldReason {

@@ -11,17 +11,21 @@ import (
 
 // Stat describes a file, a folder or a link itself. A relative path is under the session's working directory.
 func (s *Session) Stat(ctx context.Context, path string) (job.Entry, error) {
-	reply, err := s.call(ctx, wire.Request{Op: wire.Stat, Path: path}, Streams{})
-	if err != nil {
-		return job.Entry{}, err
-	}
-	return reply.Entries[0], nil
+	info, err := s.Inspect(ctx, path)
+	return info.Entry, err
 }
 
 // ReadDir describes what is in a folder, down to a depth from 1.
 func (s *Session) ReadDir(ctx context.Context, path string, depth int) ([]job.Entry, error) {
-	reply, err := s.call(ctx, wire.Request{Op: wire.List, Path: path, Number: depth}, Streams{})
-	return append([]job.Entry{}, reply.Entries...), err
+	if depth < 1 {
+		return nil, job.Invalid("bad_field", "the depth must be 1 or more")
+	}
+	infos, err := s.InspectDir(ctx, path, depth)
+	entries := make([]job.Entry, len(infos))
+	for i, info := range infos {
+		entries[i] = info.Entry
+	}
+	return entries, err
 }
 
 // MkdirAll makes a folder and its parents. Like [Session.Put], it and the next two count among [Session.Changes].

@@ -41,7 +41,7 @@ func (s *Session) Get(ctx context.Context, path, hostPath string) (warnings []st
 func (s *Session) Read(ctx context.Context, path string, w io.Writer) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	content := &insistentWriter{Writer: w, cancel: cancel}
+	content := &cancellingWriter{Writer: w, cancel: cancel}
 	_, err := s.call(ctx, wire.Request{Op: wire.Read, Path: path}, Streams{Stdout: content})
 	return cmp.Or(content.err, err)
 }
@@ -53,14 +53,14 @@ func (s *Session) ReadFile(ctx context.Context, path string, limit int64) (start
 	return content.Bytes(), reply.Size, err
 }
 
-// insistentWriter makes a failed write end the request.
-type insistentWriter struct {
+// cancellingWriter makes a failed write end the request.
+type cancellingWriter struct {
 	io.Writer
 	cancel context.CancelFunc
 	err    error
 }
 
-func (w *insistentWriter) Write(data []byte) (n int, err error) {
+func (w *cancellingWriter) Write(data []byte) (n int, err error) {
 	if n, w.err = w.Writer.Write(data); w.err != nil {
 		w.cancel()
 	}

@@ -48,10 +48,7 @@ func (s *Session) EndWithCaller(ctx context.Context) error {
 	var err error
 	go func() {
 		defer close(over)
-		for again := true; again; again = isLost(err) && tie.Err() == nil {
-			_, err = s.callNoting(tie, wire.Request{Op: wire.Tie}, Streams{}, on(wire.KindBegun, begun))
-			time.Sleep(pollInterval)
-		}
+		err = s.keepCalling(tie, wire.Tie, on(wire.KindBegun, begun))
 	}()
 	s.mutex.Lock()
 	earlier := s.untie
@@ -71,8 +68,6 @@ func (s *Session) EndWithCaller(ctx context.Context) error {
 		return ctx.Err()
 	}
 }
-
-func isLost(err error) bool { return reason(err) == wire.LostReason }
 
 func reason(err error) string {
 	if failed, ok := errors.AsType[*job.Error](err); ok {
@@ -114,7 +109,7 @@ func (s *Session) Remove(ctx context.Context) error {
 		if conn == nil {
 			return false, cmp.Or(err, dialErr)
 		}
-		if _, err = exchange(ctx, conn, request, Streams{}, func(wire.Kind, *wire.Conn) {}); isLost(err) || errors.Is(err, errNotBegun) {
+		if _, err = exchange(ctx, conn, request, Streams{}, func(wire.Kind, *wire.Conn) {}); reason(err) == wire.LostReason || errors.Is(err, errNotBegun) {
 			return false, nil
 		}
 		return true, err

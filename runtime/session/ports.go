@@ -59,12 +59,10 @@ func (s *Session) Forward(ctx context.Context, f Forwarding) error {
 			f.Ready()
 		}
 	})
-	err := checkPort(f.Port)
-	for again := err == nil; again; again = isLost(err) && ctx.Err() == nil {
-		_, err = s.callNoting(ctx, wire.Request{Op: wire.Forward}, Streams{}, on(wire.KindReady, ready))
-		time.Sleep(pollInterval)
+	if err := checkPort(f.Port); err != nil {
+		return err
 	}
-	return err
+	return s.keepCalling(ctx, wire.Forward, on(wire.KindReady, ready))
 }
 
 func (s *Session) accept(ctx context.Context, f Forwarding, relays *sync.WaitGroup) {

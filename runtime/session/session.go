@@ -139,7 +139,7 @@ func (s *Session) Commit(ctx context.Context, name string) (digest string, err e
 	return reply.Digest, err
 }
 
-// Logs is the end of what a session's processes printed after their step was over.
+// Logs is the end of what a session's processes printed, and those that its steps left running.
 type Logs struct {
 	Output []byte
 	// Dropped counts the bytes that were printed and are no longer kept.

@@ -16,7 +16,7 @@ type FileEvent = wire.FileEvent
 func (s *Session) Watch(ctx context.Context, path string, recursive bool, ready func(), each func(FileEvent) error) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	frames := &insistentWriter{cancel: cancel, Writer: writerFunc(func(frame []byte) error {
+	frames := &cancellingWriter{cancel: cancel, Writer: writerFunc(func(frame []byte) error {
 		var events []FileEvent
 		err := json.Unmarshal(frame, &events)
 		for i := 0; i < len(events) && err == nil; i++ {

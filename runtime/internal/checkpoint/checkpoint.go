@@ -92,7 +92,8 @@ func (s Source) planAll(ctx context.Context, upper *node) (plan, error) {
 	}
 	todo, _ := difference(&node{}, all)
 	image := changes.Overlay{Lowers: s.Lowers[s.Restored:]}
-	return todo, todo.dropIdleWhiteouts("", image.InLowers)
+	err := todo.dropIdleWhiteouts("", image.InLowers)
+	return todo, err
 }
 
 // AsOneLayer calls use with a folder that holds all that differs from the image. It may make that in dir.

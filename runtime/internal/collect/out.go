@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path"
+	"strings"
 
 	"golang.org/x/sys/unix"
 
@@ -68,7 +69,7 @@ func whyNotOut(it *item, name string) string {
 		return it.Skipped
 	case len(name) > maxHostPath:
 		return "its path is too long"
-	case it.after.IsLink() && !hostfiles.StaysInside(name, it.after.Target):
+	case it.after.IsLink() && !hostfiles.StaysInside(it.after.Target, strings.Count(name, "/")):
 		return "it is a link that could lead out of the folder"
 	case it.Type == "other":
 		return "it is a FIFO or a socket"

@@ -18,7 +18,7 @@ func Publish(draft *os.File, path string) error {
 		_, err := io.Copy(to, draft)
 		return err
 	}
-	if info, err := os.Lstat(path); err == nil && isStream(path, info.Mode()) {
+	if IsStream(path) {
 		to, err := os.OpenFile(path, os.O_WRONLY|os.O_APPEND, 0)
 		if err != nil {
 			return err
@@ -31,12 +31,17 @@ func Publish(draft *os.File, path string) error {
 	return durable.Write(path, 0o666, fill)
 }
 
-// isStream trusts a link only in the system's folders, as with /dev/stdout. Any other may be a job's, made by --out.
-func isStream(path string, mode os.FileMode) bool {
-	if mode&os.ModeSymlink != 0 {
+// IsStream reports whether there is something at path that must not be replaced, such as a device or a pipe. It trusts a
+// link only in the system's folders, as with /dev/stdout. Any other may be a job's, made by --out.
+func IsStream(path string) bool {
+	info, err := os.Lstat(path)
+	if err != nil {
+		return false
+	}
+	if info.Mode()&os.ModeSymlink != 0 {
 		dir := filepath.Dir(path)
 		descriptors, _ := filepath.Match("/proc/*/fd", dir)
 		return dir == "/dev" || dir == "/dev/fd" || descriptors
 	}
-	return !mode.IsRegular()
+	return !info.Mode().IsRegular()
 }

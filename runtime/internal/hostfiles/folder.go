@@ -14,10 +14,10 @@ import (
 	"github.com/hutch/hutch/internal/dirfd"
 )
 
-// StaysInside reports whether a link at the relative path name leads to somewhere below the same root. A ".." after
+// StaysInside reports whether a link that lies depth folders below a root leads to somewhere below that. A ".." after
 // a name is refused, since that name may be another link.
-func StaysInside(name, target string) bool {
-	depth, descended := strings.Count(name, "/"), false
+func StaysInside(target string, depth int) bool {
+	descended := false
 	for part := range strings.SplitSeq(target, "/") {
 		switch part {
 		case "..":

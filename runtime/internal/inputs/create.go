@@ -3,10 +3,10 @@ package inputs
 import (
 	"errors"
 	"os"
-	"strconv"
 
 	"golang.org/x/sys/unix"
 
+	"github.com/hutch/hutch/internal/dirfd"
 	"github.com/hutch/hutch/runtime/job"
 )
 
@@ -33,7 +33,7 @@ func (w Writer) Create(name string) (*os.File, error) {
 	if stat.Mode&unix.S_IFMT != unix.S_IFREG {
 		return nil, job.Invalid("not_a_file", "%.200q is a folder or a special file: name a regular file", name)
 	}
-	fd, err := unix.Open("/proc/self/fd/"+strconv.Itoa(found), unix.O_WRONLY|unix.O_TRUNC|unix.O_CLOEXEC, 0)
+	fd, err := unix.Open(dirfd.Path(found), unix.O_WRONLY|unix.O_TRUNC|unix.O_CLOEXEC, 0)
 	if err != nil {
 		return nil, job.Invalid("bad_input", "cannot write %.200q: %v: remove it first, or choose another path", name, err)
 	}

@@ -2,6 +2,7 @@
 package inputs
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -39,13 +40,13 @@ type Writer struct {
 
 // Write writes the files in order. A later one replaces an earlier one of the same path.
 func (w Writer) Write(ctx context.Context, files []job.Input) (warnings []string, err error) {
-	var repositories []string
+	var found findings
 	for i, input := range files {
 		if err := ctx.Err(); err != nil {
 			return nil, err
 		}
 		if input.Source != "" {
-			err = copier{w, ctx, input, &repositories}.copySource()
+			err = copier{w, ctx, input, &found}.copySource()
 		} else {
 			err = w.writeInput(ctx, input)
 		}
@@ -53,7 +54,7 @@ func (w Writer) Write(ctx context.Context, files []job.Input) (warnings []string
 			return nil, explain(fmt.Sprintf("files[%d]", i), err)
 		}
 	}
-	return w.checkRepositories(repositories), nil
+	return append(found.warnings, w.checkRepositories(found.repositories)...), nil
 }
 
 // Destinations returns absolute paths at or below which Write would write.
@@ -139,12 +140,20 @@ func fillWith(content []byte) func(*os.File) error {
 }
 
 func (w Writer) checkVisible(name string) error {
-	for _, mount := range slices.Concat(w.Mounts, []job.Mount{{Path: "/proc"}, {Path: "/sys"}, {Path: "/dev"}}) {
-		if covered := path.Clean(mount.Path); strings.HasPrefix(name+"/", covered+"/") {
-			return job.Invalid("bad_input", "%.200q would be hidden by the mount on %q: choose another path", name, covered)
-		}
+	if mount := cmp.Or(w.mountOver(name), w.mountOver(w.Root.ResolveFolder(name))); mount != "" {
+		return job.Invalid("bad_input", "%.200q would be hidden by the mount on %q: choose another path", name, mount)
 	}
 	return nil
+}
+
+// mountOver returns the path of a mount at or above a clean path, or "".
+func (w Writer) mountOver(name string) string {
+	for _, mount := range slices.Concat(w.Mounts, []job.Mount{{Path: "/proc"}, {Path: "/sys"}, {Path: "/dev"}}) {
+		if covered := path.Clean(mount.Path); strings.HasPrefix(name+"/", covered+"/") {
+			return covered
+		}
+	}
+	return ""
 }
 
 func (w Writer) copyStored(ctx context.Context, ref, to string, mode modeChoice) error {
@@ -169,7 +178,7 @@ func (w Writer) copyStored(ctx context.Context, ref, to string, mode modeChoice)
 // explain says which input failed, and keeps whose fault it is.
 func explain(what string, err error) error {
 	if known, ok := errors.AsType[*job.Error](err); ok {
-		return job.Invalid(known.Reason, "%s: %s", what, known.Message)
+		return &job.Error{Status: known.Status, Reason: known.Reason, Message: what + ": " + known.Message}
 	} else if err != nil {
 		return fmt.Errorf("%s: %w", what, err)
 	}

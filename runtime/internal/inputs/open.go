@@ -1,11 +1,11 @@
 package inputs
 
 import (
-	"fmt"
 	"os"
 
 	"golang.org/x/sys/unix"
 
+	"github.com/hutch/hutch/internal/dirfd"
 	"github.com/hutch/hutch/runtime/job"
 )
 
@@ -23,7 +23,7 @@ func OpenSource(source string, noSymlinks bool) (*os.File, error) {
 }
 
 func reopen(handle int, source string) (*os.File, error) {
-	fd, err := unix.Open(fmt.Sprint("/proc/self/fd/", handle), unix.O_RDONLY|unix.O_CLOEXEC, 0)
+	fd, err := unix.Open(dirfd.Path(handle), unix.O_RDONLY|unix.O_CLOEXEC, 0)
 	if err != nil {
 		return nil, unreadable(source, err)
 	}

@@ -3,6 +3,7 @@ package inputs
 import (
 	"context"
 	"errors"
+	"fmt"
 	"math"
 	"os"
 	"path"
@@ -20,8 +21,14 @@ type copier struct {
 	Writer
 	ctx   context.Context
 	input job.Input
-	// repositories gathers the copied folders that have a .git.
-	repositories *[]string
+	found *findings
+}
+
+// findings are what copies have come across.
+type findings struct {
+	// repositories are the copied folders that have a .git.
+	repositories []string
+	warnings     []string
 }
 
 func (c copier) copySource() error {
@@ -78,12 +85,19 @@ func (c copier) copyDir(parent int, name, source, to string, stat *unix.Stat_t) 
 		return err
 	}
 	defer unix.Close(dir)
+	resolved := c.Root.Resolve(to)
 	for _, name := range names {
 		if err := c.ctx.Err(); err != nil {
 			return err
 		}
+		if mount := c.mountOver(path.Join(resolved, name)); mount == path.Join(resolved, name) {
+			c.found.warnings = append(c.found.warnings, fmt.Sprintf("%.200q was not copied, since the mount on %q would hide it", filepath.Join(source, name), mount))
+			continue
+		} else if mount != "" {
+			return c.checkVisible(path.Join(to, name))
+		}
 		if name == ".git" {
-			*c.repositories = append(*c.repositories, to)
+			c.found.repositories = append(c.found.repositories, to)
 		}
 		if err := c.copyEntry(from, dir, name, filepath.Join(source, name), path.Join(to, name)); err != nil {
 			return err

@@ -4,12 +4,14 @@ package inroot
 
 import (
 	"errors"
-	"fmt"
 	"io"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/hutch/hutch/internal/dirfd"
 )
 
 // tries bounds the look-ups of one path. A rename or a mount anywhere on the host makes the kernel doubt a path with
@@ -49,6 +51,30 @@ func (r Root) Stat(path string) (stat unix.Stat_t, ok bool) {
 	return stat, unix.Fstat(fd, &stat) == nil
 }
 
+// Resolve returns where an absolute path leads, through the links in as much of it as exists.
+func (r Root) Resolve(path string) string {
+	fd, err := r.Descriptor(path, unix.O_PATH)
+	if err != nil {
+		if dir, name := filepath.Split(strings.TrimRight(path, "/")); dir != "" && len(path) < unix.PathMax {
+			return filepath.Join(r.Resolve(dir), name)
+		}
+		return filepath.Clean(path)
+	}
+	defer unix.Close(fd)
+	top, topErr := os.Readlink(dirfd.Path(r.Dir.Fd()))
+	whole, err := os.Readlink(dirfd.Path(fd))
+	if topErr != nil || err != nil { // It is too long to be told.
+		return filepath.Clean(path)
+	}
+	return filepath.Join("/", strings.TrimPrefix(whole, top))
+}
+
+// ResolveFolder is [Root.Resolve] for all but the last name.
+func (r Root) ResolveFolder(path string) string {
+	dir, name := filepath.Split(strings.TrimRight(path, "/"))
+	return filepath.Join("/", r.Resolve(dir), name)
+}
+
 // Exists is false for a broken link.
 func (r Root) Exists(path string) bool {
 	_, ok := r.Stat(path)
@@ -82,7 +108,7 @@ func (r Root) RemoveAll(path string) error {
 		return err
 	}
 	defer parent.Close()
-	confined, err := os.OpenRoot(fmt.Sprint("/proc/self/fd/", parent.Fd()))
+	confined, err := os.OpenRoot(dirfd.Path(parent.Fd()))
 	if err != nil {
 		return err
 	}

@@ -48,7 +48,9 @@ func Open(dir string, lost job.Result) *Table {
 		p := newProcess(filepath.Join(dir, entry.Name()))
 		t.last = number(entry.Name())
 		var found saved
-		if load(filepath.Join(p.dir, infoName), &found) != nil {
+		if err := load(filepath.Join(p.dir, infoName), &found); found.Version > formatVersion {
+			continue // It is a newer hutch's.
+		} else if err != nil {
 			_ = os.RemoveAll(p.dir) // It never started.
 			continue
 		}

@@ -7,12 +7,12 @@ import (
 	"os"
 	"path"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/hutch/hutch/internal/dirfd"
+	"github.com/hutch/hutch/runtime/internal/hostfiles"
 	"github.com/hutch/hutch/runtime/job"
 )
 
@@ -45,6 +45,9 @@ func Copy(ctx context.Context, root *os.File, source, target string, budget int6
 		return nil, job.Invalid("not_a_file", "%q is neither a file nor a folder, so it cannot be copied", source)
 	}
 	folder, name := place(path.Base(source), target)
+	if folder != target && hostfiles.IsStream(target) {
+		return nil, job.Invalid("bad_usage", "%q is a device or a pipe, which a copy would replace: give - in its place, and redirect the output", target)
+	}
 	to, err := unix.Open(folder, unix.O_PATH|unix.O_DIRECTORY|unix.O_CLOEXEC, 0)
 	if err != nil {
 		return nil, job.Invalid("file_missing", "cannot write to %q: %v: make that folder first", folder, err)
@@ -160,7 +163,7 @@ func (c *copier) link(e entry, to int, name string, depth int) error {
 	if err != nil {
 		return err
 	}
-	if !staysInside(target, depth) {
+	if !hostfiles.StaysInside(target, depth) {
 		c.skip(e, fmt.Sprintf("it is a link to %.200q, which may lie outside the copy", target))
 		return nil
 	}
@@ -168,15 +171,6 @@ func (c *copier) link(e entry, to int, name string, depth int) error {
 		return err
 	}
 	return failedWrite(e, dirfd.PutLink(to, name, target))
-}
-
-// staysInside allows ".." only at the start of a target, since after another link it could lead anywhere.
-func staysInside(target string, depth int) bool {
-	parts := strings.Split(target, "/")
-	for ; len(parts) > 0 && parts[0] == ".."; parts = parts[1:] {
-		depth--
-	}
-	return depth >= 0 && !path.IsAbs(target) && !slices.Contains(parts, "..")
 }
 
 func failedWrite(e entry, err error) error {

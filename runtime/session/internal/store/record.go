@@ -48,9 +48,8 @@ type Record struct {
 	Last        string       `json:"last,omitempty"`
 	Checkpoints []Checkpoint `json:"checkpoints,omitempty"`
 
-	// PID and Protocol are those of the supervisor that last ran.
-	PID      int `json:"pid"`
-	Protocol int `json:"protocol"`
+	// PID is that of the supervisor that last ran.
+	PID int `json:"pid"`
 }
 
 // End returns when the session ends unless it is used or extended. Zero is never.

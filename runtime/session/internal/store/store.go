@@ -5,6 +5,7 @@
 //	sessions/ID/files*/         the sandbox's disk and baselines; a rollback makes another
 //	sessions/ID/layers/         holds the layers that it needs
 //	sessions/ID/processes/      the table of its processes
+//	sessions/ID/contexts.json   its named interpreters
 //	sessions/ID/output*         what background processes printed
 //	sessions/ID/supervisor.log  why a supervisor crashed
 //	sessions/layers/            the layers of all checkpoints
@@ -20,12 +21,12 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"strconv"
 	"strings"
 	"time"
 
 	"golang.org/x/sys/unix"
 
+	"github.com/hutch/hutch/internal/dirfd"
 	"github.com/hutch/hutch/internal/durable"
 	"github.com/hutch/hutch/runtime/job"
 )
@@ -48,7 +49,7 @@ func (f Folder) Path(name ...string) string {
 
 // Socket returns the socket's address by way of the open folder, since an address may have only 107 bytes.
 func Socket(folder *os.File) string {
-	return "/proc/self/fd/" + strconv.Itoa(int(folder.Fd())) + "/socket"
+	return dirfd.Path(folder.Fd()) + "/socket"
 }
 
 func isID(id string) bool {

@@ -17,7 +17,11 @@ import (
 
 // inspect freezes the sandbox for a listing only. One entry is whole without that.
 func (s *supervisor) inspect(c *client, box *sandbox, request wire.Request) (reply wire.Reply, err error) {
-	name, err := s.locate(request.Path)
+	locate := s.locateTarget
+	if request.Number == 0 {
+		locate = s.locate
+	}
+	name, err := locate(box, request.Path)
 	if err != nil {
 		return reply, err
 	}
@@ -42,7 +46,7 @@ func (s *supervisor) home(_ *client, box *sandbox, request wire.Request) (reply 
 }
 
 func (s *supervisor) mkdir(c *client, box *sandbox, request wire.Request) (wire.Reply, error) {
-	name, err := s.locate(request.Path)
+	name, err := s.locateTarget(box, request.Path)
 	writer, _, userErr := box.WriterAs(request.Job.User, s.options(request))
 	if err = cmp.Or(err, userErr); err == nil {
 		err = box.Edit(c.ctx, []string{path.Clean(name)}, func(*os.File) error { return writer.MkdirAll(name) })
@@ -52,15 +56,12 @@ func (s *supervisor) mkdir(c *client, box *sandbox, request wire.Request) (wire.
 
 // upload lets the sandbox run while the content comes, and is no user of it meanwhile, so that a slow client holds up nothing.
 func (s *supervisor) upload(c *client, request wire.Request) (wire.Reply, error) {
-	name, err := s.locate(request.Path)
-	if err != nil {
-		return wire.Reply{}, err
-	}
 	var file *os.File
 	var opened *sandbox
-	_, err = s.withSandbox(func(c *client, box *sandbox, request wire.Request) (wire.Reply, error) {
-		writer, _, err := box.WriterAs(request.Job.User, s.options(request))
-		if opened = box; err != nil {
+	_, err := s.withSandbox(func(c *client, box *sandbox, request wire.Request) (wire.Reply, error) {
+		name, err := s.locateTarget(box, request.Path)
+		writer, _, userErr := box.WriterAs(request.Job.User, s.options(request))
+		if opened, err = box, cmp.Or(err, userErr); err != nil {
 			return wire.Reply{}, err
 		}
 		return wire.Reply{}, box.Edit(c.ctx, []string{path.Clean(name)}, func(*os.File) (err error) {
@@ -84,7 +85,7 @@ func (s *supervisor) upload(c *client, request wire.Request) (wire.Reply, error)
 	}
 	return s.withSandbox(func(_ *client, box *sandbox, _ wire.Request) (wire.Reply, error) {
 		if box != opened {
-			return wire.Reply{}, job.Invalid("conflict", "the session was rolled back or restarted while %.200q was written: write it again", name)
+			return wire.Reply{}, job.Invalid("conflict", "the session was rolled back or restarted while %.200q was written: write it again", file.Name())
 		}
 		return wire.Reply{}, cmp.Or(box.Sync(), box.CheckInputsFit())
 	})(c, request)

@@ -4,8 +4,6 @@ import (
 	"context"
 	"io"
 	"os"
-	"path"
-	"strings"
 
 	"github.com/hutch/hutch/internal/dirfd"
 	"github.com/hutch/hutch/runtime/internal/checkpoint"
@@ -21,7 +19,7 @@ func (s *supervisor) put(c *client, box *sandbox, request wire.Request) (wire.Re
 }
 
 func (s *supervisor) get(c *client, box *sandbox, request wire.Request) (reply wire.Reply, err error) {
-	name, err := s.locate(request.Path)
+	name, err := s.locateTarget(box, request.Path)
 	if err != nil {
 		return reply, err
 	}
@@ -39,12 +37,12 @@ func (s *supervisor) get(c *client, box *sandbox, request wire.Request) (reply w
 
 // read is no user of the sandbox while it sends, so that a slow client holds up no rollback.
 func (s *supervisor) read(c *client, request wire.Request) (wire.Reply, error) {
-	name, err := s.locate(request.Path)
-	if err != nil {
-		return wire.Reply{}, err
-	}
 	var file *os.File
 	reply, err := s.withSandbox(func(c *client, box *sandbox, request wire.Request) (reply wire.Reply, err error) {
+		name, err := s.locateTarget(box, request.Path)
+		if err != nil {
+			return reply, err
+		}
 		_, reply.Warnings = s.untold.get(false)
 		err = box.Frozen(func(files checkpoint.Source) (err error) {
 			if file, reply.Size, err = copyout.Open(files.Merged, name); err != nil {
@@ -69,7 +67,10 @@ func (s *supervisor) read(c *client, request wire.Request) (wire.Reply, error) {
 	if request.Limit != nil {
 		wanted = min(wanted, *request.Limit)
 	}
-	_, err = io.Copy(outputStream{c, wire.KindStdout}, io.NewSectionReader(file, 0, wanted))
+	sent, err := io.Copy(outputStream{c, wire.KindStdout}, io.NewSectionReader(file, 0, wanted))
+	if err == nil && sent < wanted {
+		err = job.Invalid("conflict", "%.200q was cut short while it was read: read it again", request.Path)
+	}
 	return reply, err
 }
 
@@ -106,22 +107,4 @@ func (s *supervisor) scanner(c *client, request wire.Request) func(*os.File) err
 		}
 		return nil
 	}
-}
-
-// locate returns the absolute path of a name, which must be among the session's files.
-func (s *supervisor) locate(name string) (string, error) {
-	j := s.life.current().Job
-	if !path.IsAbs(name) {
-		name = j.Workdir + "/" + name
-	}
-	below := func(folder string) bool { return strings.HasPrefix(path.Clean(name)+"/", path.Clean(folder)+"/") }
-	for _, mount := range j.Mounts {
-		if below(mount.Path) {
-			return "", job.Invalid("bad_field", "%q is on a mount, not among the session's files: find it in %s", name, mount.Source)
-		}
-	}
-	if below("/dev") || below("/proc") || below("/sys") {
-		return "", job.Invalid("bad_field", "%q is not among the session's files: copy it to /tmp in a step first", name)
-	}
-	return name, nil
 }

@@ -140,3 +140,25 @@ func (l *lifetime) whyEnded() *job.Error {
 	}
 	return wire.Lost("its supervisor was stopped")
 }
+
+func (s *supervisor) extend(_ *client, request wire.Request) (wire.Reply, error) {
+	return wire.Reply{}, s.life.extend(request)
+}
+
+func (s *supervisor) tie(c *client, request wire.Request) (wire.Reply, error) {
+	select {
+	case <-c.left:
+		return s.remove(c, request)
+	case <-s.life.Done():
+		return wire.Reply{}, s.life.whyEnded()
+	}
+}
+
+func (s *supervisor) remove(*client, wire.Request) (wire.Reply, error) {
+	s.life.end(errRemoved)
+	<-s.over
+	if errors.Is(context.Cause(s.life), errStopped) {
+		return wire.Reply{}, s.life.whyEnded()
+	}
+	return wire.Reply{}, s.endErr
+}

@@ -10,6 +10,7 @@ import (
 	"sync"
 
 	"github.com/hutch/hutch/runtime/session/internal/store"
+	"github.com/hutch/hutch/runtime/session/internal/wire"
 )
 
 const (
@@ -105,4 +106,9 @@ func (l *outputLog) read() (output []byte, dropped int64, err error) {
 		output = append(output, part...)
 	}
 	return output, starts[0] + l.unwritten, nil
+}
+
+func (s *supervisor) logs(*client, wire.Request) (reply wire.Reply, err error) {
+	reply.Logs, reply.Size, err = s.output.read()
+	return reply, err
 }

@@ -26,14 +26,19 @@ func (s *supervisor) start(c *client, request wire.Request) (wire.Reply, error) 
 		return wire.Reply{}, err
 	}
 	first := <-outcomes
-	switch {
-	case first.Error != nil:
-		return first, first.Error
-	case !request.Attached || !first.Result.Running:
-		return first, nil
+	if first.Error != nil || !request.Attached || !first.Result.Running {
+		return withError(first)
 	}
 	_, _ = attach(c, p, request) // A client that leaves has ended the process, whose Result then says so.
-	return <-outcomes, nil
+	return withError(<-outcomes)
+}
+
+// withError returns a reply as a handler does.
+func withError(reply wire.Reply) (wire.Reply, error) {
+	if reply.Error != nil {
+		return reply, reply.Error
+	}
+	return reply, nil
 }
 
 // startProcess gives the Result of the start, and that of the end, which comes alone if the program never ran. The

@@ -97,7 +97,7 @@ func (s *supervisor) handler(request wire.Request) (handle handler, needsTurn bo
 	}
 	atOnce := map[wire.Op]handler{
 		wire.Put: s.withSandbox(s.put), wire.Get: s.withSandbox(s.get), wire.Read: s.read,
-		wire.Stat: s.withSandbox(s.describe), wire.List: s.withSandbox(s.describe), wire.Delete: s.withSandbox(s.deleteEntry), wire.Rename: s.withSandbox(s.renameEntry),
+		wire.Delete: s.withSandbox(s.deleteEntry), wire.Rename: s.withSandbox(s.renameEntry),
 		wire.Processes: s.listProcesses, wire.Attach: s.withProcess(attach), wire.Output: s.withProcess(output), wire.Wait: s.withProcess(wait),
 		wire.Signal: s.withProcess(sendSignal), wire.Send: s.withProcess(sendInput), wire.CloseStdin: s.withProcess(closeInput), wire.Resize: s.withProcess(resize),
 		wire.Contexts: s.listContexts, wire.CreateContext: s.withSandbox(s.createContext),
@@ -115,31 +115,4 @@ func (s *supervisor) handler(request wire.Request) (handle handler, needsTurn bo
 	return func(*client, wire.Request) (wire.Reply, error) {
 		return wire.Reply{}, wire.TooOld("it has no operation " + string(request.Op))
 	}, false
-}
-
-func (s *supervisor) extend(_ *client, request wire.Request) (wire.Reply, error) {
-	return wire.Reply{}, s.life.extend(request)
-}
-
-func (s *supervisor) logs(*client, wire.Request) (reply wire.Reply, err error) {
-	reply.Logs, reply.Size, err = s.output.read()
-	return reply, err
-}
-
-func (s *supervisor) tie(c *client, request wire.Request) (wire.Reply, error) {
-	select {
-	case <-c.left:
-		return s.remove(c, request)
-	case <-s.life.Done():
-		return wire.Reply{}, s.life.whyEnded()
-	}
-}
-
-func (s *supervisor) remove(*client, wire.Request) (wire.Reply, error) {
-	s.life.end(errRemoved)
-	<-s.over
-	if errors.Is(context.Cause(s.life), errStopped) {
-		return wire.Reply{}, s.life.whyEnded()
-	}
-	return wire.Reply{}, s.endErr
 }

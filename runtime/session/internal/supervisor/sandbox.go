@@ -73,7 +73,7 @@ func (s *supervisor) create(c *client, request wire.Request) (reply wire.Reply, 
 		return reply, errors.New("the session exists already")
 	}
 	s.life.endsWithLauncher.Store(request.EndsWithLauncher)
-	record := store.Record{Job: request.Job, ImageDigest: request.Digest, Idle: request.Idle, Labels: request.Labels, Rules: request.Rules, PID: os.Getpid(), Protocol: wire.Version}
+	record := store.Record{Job: request.Job, ImageDigest: request.Digest, Idle: request.Idle, Labels: request.Labels, Rules: request.Rules, PID: os.Getpid()}
 	record.Secrets = slices.Concat(request.Job.Secrets, request.Secrets)
 	s.secrets.Put(record.Secrets...)
 	storage := engine.Storage{Dir: s.folder.Files(record), Secrets: s.secrets, Logs: s.output}

@@ -39,10 +39,7 @@ func (s *supervisor) spawn(c *client, request wire.Request) (wire.Reply, error) 
 			return wire.Reply{}, c.ctx.Err()
 		}
 	}
-	if reply.Error != nil {
-		return reply, reply.Error
-	}
-	return reply, nil
+	return withError(reply)
 }
 
 func (s *spawner) connect(options *job.Options) {

@@ -104,7 +104,7 @@ func (s *supervisor) takeOver() error {
 	if err != nil {
 		return err
 	}
-	record.PID, record.Protocol = os.Getpid(), wire.Version
+	record.PID = os.Getpid()
 	s.life.record, s.untold.stateLost = record, true
 	s.secrets.Put(record.Secrets...)
 	_ = s.folder.Save(record) // A full disk must not keep the owner from their files.

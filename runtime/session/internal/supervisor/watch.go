@@ -12,15 +12,15 @@ import (
 )
 
 func (s *supervisor) watch(c *client, request wire.Request) (wire.Reply, error) {
-	top, err := s.locate(request.Path)
-	if err != nil {
-		return wire.Reply{}, err
-	}
 	box, err := s.acquire(c.ctx)
 	if err != nil {
 		return wire.Reply{}, err
 	}
-	watcher, err := s.watchers.New(box.Root(), path.Clean(top), request.Number == 1)
+	var watcher *watch.Watcher
+	top, err := s.locateTarget(box, request.Path)
+	if err == nil {
+		watcher, err = s.watchers.New(box.Root(), path.Clean(top), request.Number == 1)
+	}
 	if err != nil {
 		box.users.Done()
 		return wire.Reply{}, err

@@ -28,8 +28,6 @@ const (
 	Tie     Op = "tie" // The session ends when this connection does.
 	Remove  Op = "remove"
 
-	Stat   Op = "stat"   // Path
-	List   Op = "list"   // Path, and the depth as Number
 	Delete Op = "delete" // Path
 	Rename Op = "rename" // Path, Target
 
@@ -122,7 +120,6 @@ type Reply struct {
 	Logs      []byte        `json:"logs,omitempty"`
 	Name      string        `json:"name,omitempty"`
 	Processes []job.Process `json:"processes,omitempty"`
-	Entries   []job.Entry   `json:"entries,omitempty"`
 	Secrets   []job.Secret  `json:"secrets,omitempty"`
 
 	Contexts []job.CellContext `json:"contexts,omitempty"`
