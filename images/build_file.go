@@ -11,6 +11,7 @@ import (
 	"github.com/hutch/hutch/images/internal/debian"
 	"github.com/hutch/hutch/images/internal/layer"
 	"github.com/hutch/hutch/images/internal/recipe"
+	"github.com/hutch/hutch/internal/host"
 )
 
 // A Sandbox runs a Step, and returns the digest of the image that it has committed.
@@ -28,7 +29,7 @@ type Step struct {
 	// AllowHosts and Limits are the recipe's, in the form of a Job's.
 	AllowHosts []string
 	Limits     json.RawMessage
-	// Log takes each line of the commands' output.
+	// Log takes the latest line of the commands' output, as it comes.
 	Log func(line string)
 }
 
@@ -95,7 +96,12 @@ func (b *Builder) apply(ctx context.Context, name string, r *recipe.Recipe, pare
 			return nil
 		}
 		b.stage(name, "copying files")
-		return d.addEntries(ctx, r.Entries(ctx, true))
+		view, err := layer.OpenView(parent.Layers, host.LayerIDBase())
+		if err != nil {
+			return err
+		}
+		defer view.Close()
+		return d.addEntries(ctx, recipe.Onto(view, r.Entries(ctx, true)))
 	}
 	if len(r.Packages)+len(r.Run) == 0 {
 		return digestAndClose(b.store.make(ctx, name, &about, prepare))

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/hutch/hutch/images/internal/debian"
@@ -16,6 +17,11 @@ const stockSource = "stock recipe"
 // stock returns the image of an embedded recipe, and whether it had to build it.
 func (b *Builder) stock(ctx context.Context, name string, asParent bool) (image *Image, changed bool, err error) {
 	r := recipe.Stock(name)
+	if slices.Contains(r.From, goImage) { // This is quick, and building the other parents is not.
+		if _, err := findGo(ctx); err != nil {
+			return nil, false, fmt.Errorf("%q holds %w", name, err)
+		}
+	}
 	var parents []*Image
 	for _, parentName := range r.From {
 		parent, _, err := b.stock(ctx, parentName, true)
@@ -42,7 +48,9 @@ func (b *Builder) stock(ctx context.Context, name string, asParent bool) (image 
 	// Stock recipes run on the host, so they stand only on each other. A user's image of a parent's name stays as it is.
 	published := name
 	if taken, err := b.store.readLabel(name); asParent && err == nil && taken.Source != stockSource {
-		published = ""
+		if published, image = "", b.store.Cached(inputs); image != nil {
+			return image, false, nil
+		}
 	}
 	image, err = b.store.make(ctx, published, &label{Source: stockSource, Recipe: inputs}, func(d *draft) error {
 		if len(parents) == 0 {
@@ -52,6 +60,9 @@ func (b *Builder) stock(ctx context.Context, name string, asParent bool) (image 
 	})
 	if err != nil {
 		return nil, false, fmt.Errorf("build image %q: %w", name, err)
+	}
+	if published == "" {
+		_ = b.store.Remember(inputs, image) // Or it is built again.
 	}
 	return image, true, nil
 }
@@ -65,7 +76,7 @@ func stockInputs(ctx context.Context, name string, r *recipe.Recipe, parents []*
 	if name == goImage {
 		toolchain, err := findGo(ctx)
 		if err != nil {
-			return "", err
+			return "", fmt.Errorf(`%q holds %w, or run "hutch image pull go"`, name, err)
 		}
 		inputs = append(inputs, toolchain.version)
 	}

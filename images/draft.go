@@ -14,6 +14,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/hutch/hutch/images/internal/layer"
+	"github.com/hutch/hutch/internal/durable"
 	"github.com/hutch/hutch/internal/host"
 )
 
@@ -202,14 +203,14 @@ func (d *draft) publish(name string, about label) (image *Image, err error) {
 				}
 			}
 		}
-		if err := syncDir(s.path(layersDir)); err != nil {
+		if err := durable.Sync(s.path(layersDir)); err != nil {
 			return err
 		}
 		// An existing manifest must stay the same file: its users' locks are on it.
 		if path := s.path(manifestsDir, hexOf(about.Digest)); !exists(path) {
 			err = s.writeJSON(path, d.manifest)
 		} else {
-			err = syncDir(s.path(manifestsDir)) // Its writer may have been killed before that.
+			err = durable.Sync(s.path(manifestsDir)) // Its writer may have been killed before that.
 		}
 		if err != nil {
 			return err

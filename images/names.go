@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/hutch/hutch/internal/durable"
 )
 
 // longestName leaves room in a file's name.
@@ -121,7 +123,7 @@ func (s *Store) describe(name string) (Info, error) {
 func (s *Store) Remove(name string) error {
 	if CheckName(name) == nil {
 		if err := os.Remove(s.path(namesDir, fileOf(name))); err == nil {
-			return syncDir(s.path(namesDir))
+			return durable.Sync(s.path(namesDir))
 		} else if !errors.Is(err, fs.ErrNotExist) {
 			return err
 		}

@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/hutch/hutch/internal/durable"
 	"github.com/hutch/hutch/internal/host"
 )
 
@@ -93,7 +94,7 @@ func (s *Store) Prune() (freed Pruned, err error) {
 			freed.Bytes += usage.Bytes
 		}
 		// No power cut may bring back a layer whose files are gone.
-		return errors.Join(err, syncDir(s.path(layersDir)))
+		return errors.Join(err, durable.Sync(s.path(layersDir)))
 	})
 	return freed, errors.Join(err, s.Sweep())
 }
@@ -127,7 +128,7 @@ func (s *Store) dropManifests() (map[string]bool, error) {
 		}
 		ids = append(ids, m.Layers...)
 	}
-	return hexSet(ids), syncDir(s.path(manifestsDir))
+	return hexSet(ids), durable.Sync(s.path(manifestsDir))
 }
 
 func (s *Store) wantedImages() (map[string]bool, error) {

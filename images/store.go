@@ -1,6 +1,6 @@
 // Package images keeps the root file systems that sandboxes start from.
 //
-// Open a [Store], and fill it with [Store.Build], [Store.Import] or [Store.Pull]. [Store.Acquire] returns an image's
+// Open a [Store], and fill it with [Store.NewBuilder], [Store.Import] or [Store.Pull]. [Store.Acquire] returns an image's
 // layers, ready for overlayfs. Any number of processes may use one store at once, and may be killed at any moment.
 package images
 
@@ -15,6 +15,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/hutch/hutch/internal/durable"
 	"github.com/hutch/hutch/internal/host"
 )
 
@@ -157,16 +158,7 @@ func (s *Store) writeJSON(path string, value any) error {
 	if err := os.Rename(next, path); err != nil {
 		return err
 	}
-	return syncDir(filepath.Dir(path))
-}
-
-func syncDir(path string) error {
-	dir, err := os.Open(path)
-	if err != nil {
-		return err
-	}
-	defer dir.Close()
-	return dir.Sync()
+	return durable.Sync(filepath.Dir(path))
 }
 
 var errDamaged = errors.New("damaged")

@@ -26,8 +26,7 @@ func findGo(ctx context.Context) (goToolchain, error) {
 			return goToolchain{root, words[0]}, nil
 		}
 	}
-	return goToolchain{}, fmt.Errorf(`the image "go" takes the host's toolchain, and there is no %s or later on PATH: `+
-		`install one, or run "hutch image pull go"`, oldestGo)
+	return goToolchain{}, fmt.Errorf("the host's Go toolchain, and there is no %s or later on PATH: install one", oldestGo)
 }
 
 // copyGo follows links, by which distributions spread a toolchain over several folders.

@@ -160,6 +160,7 @@ func TestBadInputGetsOneLineWithTheRemedy(t *testing.T) {
 		"exec --memory 512 true":             {"bad_usage", "512m"},
 		"exec --memory -1g true":             {"bad_usage", "negative"},
 		"exec --memory 1m true":              {"limit_too_small", "8m"},
+		"exec -t 10min true":                 {"bad_usage", "--timeout"},
 		"exec --timeout 0 true":              {"bad_usage", "none"},
 		"exec --pids 0 true":                 {"bad_usage", "above 0"},
 		"exec --cpus NaN true":               {"bad_usage", "above 0"},

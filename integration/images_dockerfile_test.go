@@ -1,6 +1,7 @@
 package integration
 
 import (
+	"errors"
 	"os"
 	"strings"
 	"testing"
@@ -69,6 +70,7 @@ func TestDockerfile(t *testing.T) {
 		t.Fatalf("%+v", out)
 	}
 	expectOutput(t, h.call("exec", "--image", "app"), 0, "app /app a b: by default\n")
+	h.run(fields{"image": "app", "user": "app", "command": []string{"id", "-un"}, "cases": []fields{{"expected_stdout": "app"}}}).expect(t, nil)
 	const expected = "./README.md 1000\n./bin/show 0\n./bundle.tgz 1000\n./docs/README.md 0\n./logs/keep 1000\n./made 1000\n./src/a 1000\n./vendor/lib/b 5\n" +
 		"1 2 3\nfour\n\"a b\"\n7 hi\n"
 	if got := inside(`cd /app; find . -type f -printf '%p %U\n' | sort; cat made /usr/bin/END; echo $(stat -c %u /srv/word) $(head -c 2 /srv/word)`); got != expected {
@@ -88,6 +90,18 @@ func TestDockerfile(t *testing.T) {
 	if h.buildDockerfile(saved, "--target", "tools"); !strings.HasPrefix(inside("cat /out/word"), "hello") {
 		t.Error("another value of an ARG was taken from the cache")
 	}
+}
+
+func TestDockerfileIgnoresAFolderThatItCannotRead(t *testing.T) {
+	t.Parallel()
+	needRoot(t)
+	h := newHomeWithBase(t)
+	h.write("context/.dockerignore", "database")
+	h.write("context/database/private", "")
+	check(t, errors.Join(os.Chown(h.Work+"/context/database", 999, 999), os.Chmod(h.Work+"/context/database", 0o700)))
+	asAUser := []string{"setpriv", "--bounding-set=-dac_override,-dac_read_search"}
+	succeed(t, h.through(asAUser, "image", "build", "-q", "app", "--file", h.write("context/Dockerfile", "FROM base\rCOPY . /app\r")))
+	expectOutput(t, h.call("exec", "--image", "app", "ls", "/app"), 0, "Dockerfile\n")
 }
 
 func TestDockerfileThatFailsLeavesNoImage(t *testing.T) {

@@ -169,7 +169,7 @@ func TestImageFromAUsersRecipe(t *testing.T) {
 	h.write("recipe/app/greet", "#!/bin/sh\necho \"$GREETING $(cat /etc/built-by)\"\n")
 	check(t, os.Chmod(h.Work+"/recipe/app/greet", 0o755))
 	recipe := fields{
-		"from": "base", "env": fields{"GREETING": "hello"}, "files": []fields{{"source": "app", "path": "/usr/local/bin"}},
+		"from": "base", "env": fields{"GREETING": "hello"}, "files": []fields{{"source": "app", "path": "/bin"}},
 		"run": []string{"echo $(id -un) $(uname -n) >/etc/built-by", "rm /usr/bin/yes"},
 	}
 	build := func() output {
@@ -186,4 +186,15 @@ func TestImageFromAUsersRecipe(t *testing.T) {
 	recipe["run"] = []string{"touch /half", "echo no luck; exit 7"}
 	expectOutput(t, build(), 125, "", "exit 7", "no luck")
 	expectImage()
+
+	recipe["files"] = []fields{{"content": "", "path": "/usr/bin"}}
+	expectOutput(t, build(), 125, "", "is a folder of the image")
+}
+
+func TestImageExportThatFailsKeepsTheEarlierArchive(t *testing.T) {
+	t.Parallel()
+	h := newHome(t, "base")
+	check(t, os.Symlink(h.write("old.tar", "earlier"), h.Work+"/latest.tar"))
+	expectOutput(t, finish(t, h.under("trap '' XFSZ; ulimit -f 100", "image", "export", "-q", "base", "latest.tar")), 125, "", "too large")
+	wantContent(t, h.Work+"/old.tar", "earlier")
 }

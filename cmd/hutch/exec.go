@@ -8,7 +8,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/hutch/hutch/images"
-	"github.com/hutch/hutch/internal/host"
 	"github.com/hutch/hutch/runtime/job"
 )
 
@@ -55,11 +54,7 @@ func withImageCommand(j job.Job) (job.Job, error) {
 	if j.Image == "" {
 		return j, nothing
 	}
-	home, err := host.Home("")
-	if err != nil {
-		return j, err
-	}
-	store, err := images.Open(home)
+	store, err := openImages()
 	if err != nil {
 		return j, err
 	}

@@ -10,7 +10,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/hutch/hutch/images"
-	"github.com/hutch/hutch/internal/host"
 )
 
 func init() { register(newImageCommand) }
@@ -30,11 +29,7 @@ type imageFlags struct{ json, quiet bool }
 // withStore makes the RunE of a command that uses the image store, and shows its progress.
 func (f *imageFlags) withStore(use func(*cobra.Command, []string, *images.Store) error) func(*cobra.Command, []string) error {
 	return func(cmd *cobra.Command, args []string) error {
-		home, err := host.Home("")
-		if err != nil {
-			return err
-		}
-		store, err := images.Open(home)
+		store, err := openImages()
 		if err != nil {
 			return err
 		}

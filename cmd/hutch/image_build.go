@@ -74,7 +74,7 @@ With --file, build a Dockerfile or a recipe in JSON. Its commands run in a sandb
 	cmd.Flags().StringVarP(&file, "file", "f", "", "build the Dockerfile or recipe in this `file`")
 	docker.add(cmd)
 	cmd.Flags().BoolVar(&force, "force", false, "build again though the recipe is unchanged, which updates packages")
-	cmd.Flags().StringArrayVar(&options.AllowMissing, "allow-missing", nil, "run a recipe's commands though the host cannot enforce this `limit`")
+	cmd.Flags().StringSliceVar(&options.AllowMissing, "allow-missing", nil, "run a recipe's commands though the host cannot enforce this `limit`")
 	cli.AddNetworkFlags(cmd, &options)
 	flags.addJSON(cmd)
 	flags.addQuiet(cmd)
@@ -88,11 +88,11 @@ func newBuilder(store *images.Store, options sandbox.Options) *images.Builder {
 }
 
 // addCaches only warns of a failure, since the image works without them.
-func addCaches(ctx context.Context, store *images.Store, name, digest string, installing error) (string, error) {
+func addCaches(ctx context.Context, store *images.Store, builder *images.Builder, name, digest string, installing error) (string, error) {
 	if installing != nil {
 		return "", installing
 	}
-	cached, err := newBuilder(store, sandbox.Options{}).AddCaches(ctx, name)
+	cached, err := builder.AddCaches(ctx, name)
 	if err != nil && ctx.Err() == nil {
 		store.Report(images.Progress{Warning: "the standard library was not compiled, so jobs will start more slowly: " + err.Error()})
 	}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/hutch/hutch/cmd/internal/cli"
 	"github.com/hutch/hutch/images"
 	"github.com/hutch/hutch/images/dockerfile"
 	"github.com/hutch/hutch/internal/textfile"
@@ -31,24 +32,14 @@ func (f *dockerfileFlags) add(cmd *cobra.Command) {
 	flags.StringSliceVar(&f.options.AllowHosts, "allow-host", nil, "let RUN reach `HOST[:PORT]`, *.DOMAIN, or * for any public address")
 }
 
-func (f *dockerfileFlags) check(cmd *cobra.Command, isDockerfile bool) error {
+func (f *dockerfileFlags) check(cmd *cobra.Command, isDockerfile bool) (err error) {
 	for _, name := range []string{"context", "build-arg", "target", "allow-host"} {
 		if cmd.Flags().Changed(name) && !isDockerfile {
 			return usageError("--%s is for a Dockerfile: name one with --file, or leave the flag out", name)
 		}
 	}
-	f.options.Args = map[string]string{}
-	for _, argument := range f.arguments {
-		name, value, given := strings.Cut(argument, "=")
-		if !given {
-			value, given = os.LookupEnv(name)
-		}
-		if !given {
-			return usageError("--build-arg %s: the host has no such variable: write --build-arg %[1]s=VALUE", name)
-		}
-		f.options.Args[name] = value
-	}
-	return nil
+	f.options.Args, err = cli.ParseVariables("--build-arg", f.arguments)
+	return err
 }
 
 func (f *dockerfileFlags) build(ctx context.Context, store *images.Store, builder *images.Builder, name, file string) (images.Built, error) {
@@ -56,7 +47,7 @@ func (f *dockerfileFlags) build(ctx context.Context, store *images.Store, builde
 	options.File, options.NoCache, options.Sandbox, options.Report = file, builder.Force, builder.Sandbox, store.Report
 	options.Pull = func(ctx context.Context, reference string) error {
 		digest, err := store.Pull(ctx, reference, reference, false)
-		_, err = addCaches(ctx, store, reference, digest, err)
+		_, err = addCaches(ctx, store, builder, reference, digest, err)
 		if err != nil && slices.ContainsFunc(images.Stock(), func(stock images.StockImage) bool { return stock.Name == reference }) {
 			err = fmt.Errorf("%w; for hutch's own image of that name, run \"hutch image build %s\"", err, reference)
 		}

@@ -5,15 +5,15 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"strings"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
 	"github.com/hutch/hutch/images"
-	"github.com/hutch/hutch/images/languages"
 	"github.com/hutch/hutch/internal/durable"
-	"github.com/hutch/hutch/internal/host"
+	"github.com/hutch/hutch/runtime/sandbox"
 )
 
 func newImageImportCommand() *cobra.Command {
@@ -42,7 +42,7 @@ Archives and layers may be compressed with gzip, zstd or bzip2.`,
 			return usageError("an image cannot be typed: give a file, or pipe one in")
 		}
 		digest, err := store.Import(cmd.Context(), args[0], file, ref)
-		digest, err = addCaches(cmd.Context(), store, args[0], digest, err)
+		digest, err = addCaches(cmd.Context(), store, newBuilder(store, sandbox.Options{}), args[0], digest, err)
 		return flags.printInstalled(store, args[0], digest, err)
 	})
 	cmd.Flags().StringVar(&ref, "ref", "", "take the image of this `name` from a file that holds several")
@@ -73,7 +73,7 @@ The name of a language's image, given alone, stands for the official image that 
 			}
 		}
 		digest, err := store.Pull(cmd.Context(), name, reference, plainHTTP)
-		digest, err = addCaches(cmd.Context(), store, name, digest, err)
+		digest, err = addCaches(cmd.Context(), store, newBuilder(store, sandbox.Options{}), name, digest, err)
 		return flags.printInstalled(store, name, digest, err)
 	})
 	cmd.Flags().BoolVar(&plainHTTP, "plain-http", false, "allow a registry without TLS")
@@ -84,11 +84,7 @@ The name of a language's image, given alone, stands for the official image that 
 
 // officialReference returns what to pull for the name of a language's image. Any other name is a reference itself.
 func officialReference(name string) (string, error) {
-	home, err := host.Home("")
-	if err != nil {
-		return "", err
-	}
-	table, err := languages.Load(home)
+	table, err := loadLanguages()
 	if err != nil {
 		return "", err
 	}
@@ -137,12 +133,15 @@ func writeArchive(path string, write func(*os.File) error) error {
 		}
 		return write(os.Stdout)
 	}
-	if info, err := os.Lstat(path); err == nil && !info.Mode().IsRegular() {
+	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
 		file, err := os.Create(path)
 		if err != nil {
 			return err
 		}
 		return errors.Join(write(file), file.Close())
+	}
+	if target, err := filepath.EvalSymlinks(path); err == nil {
+		path = target
 	}
 	return durable.Write(path, 0o644, write)
 }

@@ -8,7 +8,6 @@ import (
 
 	"github.com/hutch/hutch/images"
 	"github.com/hutch/hutch/images/languages"
-	"github.com/hutch/hutch/internal/host"
 )
 
 func init() { register(newLanguagesCommand) }
@@ -46,15 +45,11 @@ With --json this command prints each row in that form, with its commands.`,
 }
 
 func listLanguages() ([]listedLanguage, error) {
-	home, err := host.Home("")
+	table, err := loadLanguages()
 	if err != nil {
 		return nil, err
 	}
-	table, err := languages.Load(home)
-	if err != nil {
-		return nil, err
-	}
-	store, err := images.Open(home)
+	store, err := openImages()
 	if err != nil {
 		return nil, err
 	}

@@ -48,6 +48,8 @@ func profilePurpose(name string) string {
 	switch name {
 	case "default":
 		return "ordinary programs in every language"
+	case "debug":
+		return "the default, with what debuggers and tracers need"
 	case "strict":
 		return "computing, threads and files; no new process, program or network socket"
 	}

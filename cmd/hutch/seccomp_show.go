@@ -10,8 +10,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/hutch/hutch/images/languages"
-	"github.com/hutch/hutch/internal/host"
 	"github.com/hutch/hutch/seccomp"
 )
 
@@ -82,11 +80,7 @@ func canonicalLanguage(name string) (string, error) {
 	if name == "" {
 		return "", nil
 	}
-	home, err := host.Home("")
-	if err != nil {
-		return "", err
-	}
-	table, err := languages.Load(home)
+	table, err := loadLanguages()
 	if err != nil {
 		return "", err
 	}

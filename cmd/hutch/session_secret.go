@@ -20,7 +20,7 @@ headers of requests to those hosts.`,
 		Args:    cobra.ExactArgs(2),
 	}
 	header := cmd.Flags().String("header", "", "set the header `NAME` to the value in every request, in place of a placeholder")
-	cmd.Flags().Bool("json", false, "print a failure as JSON")
+	cmd.Flags().Bool("json", false, "print an error as a Result")
 	return sessionVerb(cmd, new(cli.OperatorFlags), func(s *session.Session, args []string) error {
 		secret, err := cli.ParseSecret(args[0])
 		if err != nil {

@@ -10,6 +10,12 @@ import (
 	"github.com/hutch/hutch/runtime/job"
 )
 
+// likeDuration takes a mistyped one, such as 10min, but no program such as 7z or 2to3.
+func likeDuration(word string) bool {
+	unit := strings.TrimLeft(word, "0123456789.")
+	return unit != word && slices.Contains(strings.Fields("sec second min minute hr hour day"), strings.TrimSuffix(strings.ToLower(unit), "s"))
+}
+
 // spellOutTTY turns each -t that no duration follows into --tty, where a command has that. With one, it is --timeout.
 func spellOutTTY(root *cobra.Command, args []string) []string {
 	if !slices.Contains(args, "-t") {
@@ -21,7 +27,7 @@ func spellOutTTY(root *cobra.Command, args []string) []string {
 	}
 	args = slices.Clone(args)
 	for i := 1; i < len(args) && strings.HasPrefix(args[i], "-") && strings.Trim(args[i], "-") != ""; i++ {
-		if args[i] == "-t" && (i+1 == len(args) || new(job.Duration).UnmarshalText([]byte(args[i+1])) != nil) {
+		if args[i] == "-t" && (i+1 == len(args) || new(job.Duration).UnmarshalText([]byte(args[i+1])) != nil && !likeDuration(args[i+1])) {
 			args[i] = "--tty"
 		}
 		var flag *pflag.Flag

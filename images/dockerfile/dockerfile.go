@@ -132,11 +132,11 @@ func read(file string) ([]byte, error) {
 		return nil, err
 	}
 	defer opened.Close()
-	text, err := io.ReadAll(io.LimitReader(textfile.NewReader(opened), largest+1))
+	text, err := io.ReadAll(io.LimitReader(textfile.NewUnixReader(opened), largest+1))
 	if len(text) > largest {
 		return nil, errors.New("it is larger than 1 MiB: keep content in files, and COPY them")
 	}
-	return bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n")), err
+	return text, err
 }
 
 // declare gives arguments their values: from the command line, else their default, else the global one.

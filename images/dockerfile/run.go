@@ -34,11 +34,16 @@ func (b *build) run(ctx context.Context, s *stage, c *instructions.RunCommand) e
 	}
 	return b.step(s, c.String(), command, func(log func(string)) (*images.Image, error) {
 		step.Log = log
-		digest, err := b.Sandbox(ctx, step)
-		if err != nil {
-			return nil, err
+		for {
+			digest, err := b.Sandbox(ctx, step)
+			if err != nil {
+				return nil, err
+			}
+			// Nothing holds the new image until then, so a prune can have taken it.
+			if image, err := b.store.Acquire(digest); !errors.Is(err, images.ErrMissing) {
+				return image, err
+			}
 		}
-		return b.store.Acquire(digest)
 	})
 }
 

@@ -105,18 +105,31 @@ func readJavaScript(code []byte) javaScriptTraits {
 type asyncFunctions struct {
 	open  bool
 	depth int
+	// angles counts the < that are open in TypeScript's signature of one, until its body begins.
+	angles int
+	inBody bool
 	// heldAwait is whether the latest await was inside one.
 	heldAwait bool
 }
 
 func (f *asyncFunctions) follow(last, token scan.Token) {
-	if f.open && token.Depth <= f.depth {
+	if f.open && !f.inBody && token.Depth == f.depth {
+		switch arrow := last.Is("=") && token.Is(">"); {
+		case token.Is("<"):
+			f.angles++
+		case token.Is(">") && !arrow:
+			f.angles--
+		case f.angles <= 0:
+			f.inBody = arrow || token.Is("{")
+		}
+	}
+	if f.open && token.Depth <= f.depth && (f.angles <= 0 || token.Is(";")) {
 		endsValue := last.Kind != scan.Punctuation && !last.Is("await") || last.Is(")") || last.Is("]")
 		newStatement := token.StartsLine && token.Kind == scan.Word && endsValue
 		f.open = token.Depth == f.depth && !token.Is(";") && !token.Is(",") && !token.Is("}") && !newStatement
 	}
 	if !f.open && token.Is("async") {
-		f.open, f.depth = true, token.Depth
+		f.open, f.depth, f.angles, f.inBody = true, token.Depth, 0, false
 	}
 	if token.Is("await") {
 		f.heldAwait = f.open

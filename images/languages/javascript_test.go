@@ -8,8 +8,10 @@ func TestJavaScriptsKindOfModule(t *testing.T) {
 		"const a = await f()", "for await (const a of b) {}", "try { await f() } catch {}", "log(`${await f()}`)",
 		"async function f() {}\nawait f()", "const f = async () => await g()\nawait f()", "f(async () => 1, await g())",
 		"const r = /['`]/; await f()", "a++ / 2; await f() / 3", "#!/usr/bin/env node '\nawait f()",
+		"f(async a => a < 1, await g())", "async function f(): Promise<Map<A, () => B>> {}\nawait f()",
 	}
 	scripts := []string{
+		"async function f(): Promise<Record<string, number>> { await g() }", "const f = async <A, B>(): Promise<{n: () => A}> => await g()",
 		"require('a')", "import('a').then(f)", "// import a from 'a'\n/* export {} */", "`\nimport a from 'a'\n${`await b`}`",
 		"async function f(a = {}) { if (a) { await g() } }", "(async () => { await f() })()", "const f = async x =>\n  await g(x)",
 		"class A { async f() { await g() } }", "async function f()\n{\n  await g()\n}", "a.import.b; a.export(); a.await(1)",

@@ -1,4 +1,4 @@
-// Package cli holds what the commands hutch, hutch-mcp and hutch-agent share: flags, messages, signals and exit codes.
+// Package cli holds what hutch's programs share: flags, messages, signals and exit codes.
 package cli
 
 import (

@@ -81,7 +81,7 @@ func (f *JobFlags) Build() (job.Job, error) {
 		j.Collect.Store = new(false)
 	}
 	var err error
-	if j.Env, err = parseEnv(f.env); err != nil {
+	if j.Env, err = ParseVariables("--env", f.env); err != nil {
 		return j, err
 	}
 	for _, written := range f.secrets {
@@ -113,7 +113,8 @@ func withoutEmpty(values []string) []string {
 	return slices.DeleteFunc(slices.Clone(values), func(value string) bool { return value == "" })
 }
 
-func parseEnv(settings []string) (map[string]string, error) {
+// ParseVariables reads a flag's values of NAME=VALUE, or of NAME for the host's own.
+func ParseVariables(flag string, settings []string) (map[string]string, error) {
 	if len(settings) == 0 {
 		return nil, nil
 	}
@@ -122,7 +123,7 @@ func parseEnv(settings []string) (map[string]string, error) {
 		name, value, given := strings.Cut(setting, "=")
 		if !given {
 			if value, given = os.LookupEnv(name); !given {
-				return nil, UsageError("--env %s: the host has no such variable: export it, or write --env %[1]s=VALUE", name)
+				return nil, UsageError("%s %s: the host has no such variable: export it, or write %[1]s %[2]s=VALUE", flag, name)
 			}
 		}
 		env[name] = value

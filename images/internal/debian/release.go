@@ -11,7 +11,7 @@ import (
 
 // Release names one release of a distribution.
 type Release struct {
-	// Origin is the distribution, as its archive says it.
+	// Origin is the distribution, as its archive says it. It counts in the digest of a stock image's inputs.
 	Origin, Codename string
 }
 

@@ -49,7 +49,7 @@ type found struct {
 
 // below returns the file that the layers below show under a name, or nil. For a folder it adds the layers that merge in it.
 func (f *folder) below(name string) (top *found, merged []int, err error) {
-	for _, root := range f.lowers {
+	for i, root := range f.lowers {
 		file := found{root: root}
 		if err := unix.Fstatat(root, f.join(name), &file.stat, unix.AT_SYMLINK_NOFOLLOW); errors.Is(err, unix.ENOENT) {
 			continue
@@ -62,7 +62,9 @@ func (f *folder) below(name string) (top *found, merged []int, err error) {
 		if kind(&file.stat) != unix.S_IFDIR {
 			break
 		}
-		merged = append(merged, root)
+		if merged = append(merged, root); i == len(f.lowers)-1 {
+			break // It hides nothing, so it need not be readable.
+		}
 		dir, err := openDir(root, f.join(name))
 		if err != nil {
 			return nil, nil, pathError("open", f.join(name), err)

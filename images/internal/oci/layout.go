@@ -133,10 +133,7 @@ func (l layout) savedImage(ref string) (*Image, error) {
 	}
 	layers := make([]Layer, len(list[0].Layers))
 	for i, name := range list[0].Layers {
-		layers[i].open = func() (io.ReadCloser, error) {
-			file, err := l.open(name)
-			return file, err
-		}
+		layers[i].open = func() (io.ReadCloser, error) { return l.open(name) }
 		if file, size, err := l(name); err == nil {
 			layers[i].Size = size
 			file.Close()

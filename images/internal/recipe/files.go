@@ -74,3 +74,19 @@ func (f File) entries(ctx context.Context, visit layer.Visitor) error {
 		return visit(entry, content)
 	})
 }
+
+// Onto keeps entries from replacing the parent's folders, and its links to folders, such as /bin.
+func Onto(parent *layer.View, entries layer.Source) layer.Source {
+	return func(visit layer.Visitor) error {
+		return entries(func(entry *tar.Header, content io.Reader) error {
+			switch existing, _ := parent.Find(entry.Name); { // What cannot be found is not replaced either.
+			case !existing.IsDir():
+			case entry.Typeflag == tar.TypeDir && existing.Path != entry.Name:
+				return nil
+			case entry.Typeflag == tar.TypeReg:
+				return fmt.Errorf(`%.200q is a folder of the image: end the "path" in "/" to copy a file into it`, "/"+entry.Name)
+			}
+			return visit(entry, content)
+		})
+	}
+}

@@ -135,6 +135,8 @@ func (f File) check() error {
 		return fmt.Errorf(`the "path" %.80q of a file must be absolute, such as "/opt/app"`, f.Path)
 	case (f.Source == "") == (f.Content == nil):
 		return fmt.Errorf(`the file %.80q needs either "source" or "content"`, f.Path)
+	case f.Content != nil && strings.HasSuffix(f.Path, "/"):
+		return fmt.Errorf(`the "path" %.80q of a "content" must end in the file's name`, f.Path)
 	case f.Owner != "" && f.Owner != "root" && f.Owner != "user":
 		return fmt.Errorf(`the "owner" of %.80q must be "root" or "user"`, f.Path)
 	}
