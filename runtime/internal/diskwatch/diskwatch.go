@@ -11,6 +11,8 @@ import (
 	"slices"
 	"sync"
 	"time"
+
+	"golang.org/x/sys/unix"
 )
 
 const (
@@ -176,12 +178,14 @@ func (w *Watch) look(last bool) int64 {
 		return room
 	}
 	before := w.cpu
-	err := w.count(func() {
+	stopWriters := func() {
 		// A tree that has not run since the last count has written nothing.
 		w.stop(slices.DeleteFunc(w.sandbox.Trees(), func(tree Tree) bool { return tree.CPUTime() == before[tree] }), PastLimit)
-	})
-	if err != nil { // It is tried again after a rest.
-		w.counted = time.Now()
+	}
+	if err := w.count(stopWriters); err != nil {
+		if w.counted = time.Now(); errors.Is(err, unix.EMFILE) {
+			stopWriters() // Folders too deep to count could hide any amount.
+		}
 	}
 	return w.ceiling - w.used
 }

@@ -51,9 +51,7 @@ func TestCountTakesBlocksOnceAndEveryName(t *testing.T) {
 	}
 }
 
-func TestCountReachesPastTheLongestPath(t *testing.T) {
-	const depth = 3000
-	top := t.TempDir()
+func nest(top string, depth int) {
 	dir := must(os.Open(top))
 	for range depth {
 		must(0, unix.Mkdirat(int(dir.Fd()), "deep", 0o700))
@@ -61,7 +59,13 @@ func TestCountReachesPastTheLongestPath(t *testing.T) {
 		inner := os.NewFile(uintptr(must(unix.Openat(int(dir.Fd()), "deep", unix.O_DIRECTORY, 0))), "deep")
 		_, dir = dir.Close(), inner
 	}
-	defer dir.Close()
+	dir.Close()
+}
+
+func TestCountReachesPastTheLongestPath(t *testing.T) {
+	const depth = 3000
+	top := t.TempDir()
+	nest(top, depth)
 	if got := counted(t, top); got != 2*depth*leastEntry {
 		t.Errorf("counted %d entries", got/leastEntry)
 	}
@@ -103,5 +107,22 @@ func TestOnlyWhatRanAndAddedPastTheLimitIsStopped(t *testing.T) {
 		if frozen != (files > 0) {
 			t.Errorf("with %d files, frozen is %t", files, frozen)
 		}
+	}
+}
+
+func TestWhatNestsFoldersTooDeepToCountIsStopped(t *testing.T) {
+	dir, writer := t.TempDir(), &tree{}
+	upper := must(os.Open(dir))
+	defer upper.Close()
+	w := must(Start(Sandbox{Upper: upper, Limit: 1 << 30, Trees: func() []Tree { return []Tree{writer} }, Frozen: func(use func() error) error { return use() }}))
+	defer w.Close()
+	nest(dir, 100*anchorLevels)
+	writer.cpu.Add(1)
+	var usual unix.Rlimit
+	must(0, unix.Getrlimit(unix.RLIMIT_NOFILE, &usual))
+	must(0, unix.Setrlimit(unix.RLIMIT_NOFILE, &unix.Rlimit{Cur: 50, Max: usual.Max}))
+	w.Check()
+	if must(0, unix.Setrlimit(unix.RLIMIT_NOFILE, &usual)); Cause(writer.stopped.Load()) != PastLimit {
+		t.Error("it runs on")
 	}
 }
