@@ -45,14 +45,9 @@ func TestRenamingAFolderOfTheImage(t *testing.T) {
 	h.cell(id, rename+"rename a c").expect(t, want{"files.3.content": "x\n"})
 	h.cell(id, "echo new >c/x").expect(t, want{"changes": fields{"c/x": "modified"}})
 	h.killSupervisor(id)
-	for name, content := range map[string]string{"a/x": "x\n", "a/deep/y": "y\n", "b/z": "z\n"} {
-		h.write("t/"+name, content)
-	}
-	expectOutput(t, gitApply(h, h.Work+"/t", h.write("all.patch", h.must("session", "changes", id, "--patch", "-"))), 0, "")
 	const listing = "./b/z:z\n./c/deep/y:y\n./c/x:new\n"
-	if patched := h.host("sh", "-c", "cd t; grep -r . . | sort"); patched != listing {
-		t.Errorf("the patch gives %q", patched)
-	}
+	// The VM has no git, and the image has patch.
+	h.run(bash("patch -s -p1; grep -r . ./*/ | sort", inTree, fields{"stdin": h.must("session", "changes", id, "--patch", "-")})).expect(t, want{"stdout": listing})
 	h.must("session", "commit", id, "renamed")
 	expectOutput(t, h.call("exec", "--image", "renamed", "--", "sh", "-c", "cd /t; grep -r . . | sort"), 0, listing)
 }
