@@ -17,12 +17,7 @@ func Write(path string, mode os.FileMode, fill func(*os.File) error) error {
 		return err
 	}
 	defer folder.Close()
-	err = dirfd.PutFile(int(folder.Fd()), filepath.Base(path), uint32(mode), func(file *os.File) error {
-		if err := fill(file); err != nil {
-			return err
-		}
-		return file.Sync()
-	})
+	err = dirfd.PutSyncedFile(int(folder.Fd()), filepath.Base(path), uint32(mode), fill)
 	if errno, bare := err.(syscall.Errno); bare { //nolint:errorlint // Only a bare one lacks the path.
 		return &os.PathError{Op: "write", Path: path, Err: errno}
 	} else if err != nil {
