@@ -8,9 +8,11 @@ import (
 	"testing"
 )
 
+func hasPodman() bool { return strings.HasSuffix(os.Getenv("HUTCH_TEST_VM"), "-podman") }
+
 func needPodman(t *testing.T) {
 	t.Helper()
-	if !strings.HasSuffix(os.Getenv("HUTCH_TEST_VM"), "-podman") {
+	if !hasPodman() {
 		t.Skip("runs in a VM with podman: scripts/vm/container")
 	}
 }

@@ -36,7 +36,7 @@ func TestDoctorProvesEachProtectionWithoutAnImage(t *testing.T) {
 		wanted[name] = "ok"
 	}
 	wanted["layers"] = "ok: idmapped mounts"
-	if kernelBefore(5, 19) {
+	if kernelBefore(5, 19) || hasPodman() { // A container's own files are an overlay.
 		wanted["layers"] = "ok: copied once"
 	}
 	if rootless() {
