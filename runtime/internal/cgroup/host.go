@@ -55,12 +55,12 @@ type version interface {
 
 // Find returns this process's Host. On cgroup v2 the first call may move the process.
 var Find = sync.OnceValues(func() (*Host, error) {
-	// libcontainer keeps its first handle on the mount for good, which must not come from a stage's mount namespace.
-	_, _ = cgroups.ReadFile(mountPoint, "cgroup.controllers")
 	var fs unix.Statfs_t
 	if err := unix.Statfs(mountPoint, &fs); err != nil {
 		return nil, fmt.Errorf("this host has no cgroups at %s: %w: mount cgroup2 there", mountPoint, err)
 	}
+	// libcontainer keeps its first handle on the mount for good, which must not come from a stage's mount namespace.
+	_, _ = cgroups.ReadFile(mountPoint, "cgroup.controllers")
 	if fs.Type == unix.CGROUP2_SUPER_MAGIC {
 		return findV2()
 	}
