@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/hutch/hutch/internal/durable"
 	"github.com/hutch/hutch/rootfs/overlay"
 	"github.com/hutch/hutch/runtime/internal/checkpoint"
 	"github.com/hutch/hutch/runtime/internal/collect"
@@ -120,7 +121,7 @@ func (s *supervisor) restoreInto(ctx context.Context, record *store.Record, laye
 	layers := s.folder.Layers()
 	storage, err := s.storageOf(*record)
 	storage.Restore = func(root *overlay.Root) error {
-		return errors.Join(layers.Restore(ctx, layer, root.Dir, root.Upper, storage.Dir), root.Sync())
+		return errors.Join(layers.Restore(ctx, layer, root.Dir, root.Upper, storage.Dir), root.Sync(), durable.Sync(storage.Dir))
 	}
 	if err == nil {
 		err = os.MkdirAll(storage.Dir, 0o700)
