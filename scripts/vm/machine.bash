@@ -16,7 +16,7 @@ fi
 
 payload=$work/payload
 mkdir "$payload"
-cp -r bin/hutch bin/integration.test integration/testdata "$payload"
+cp -r bin/{hutch,hutch-serve,integration.test} scripts/systemd/hutch-serve.service integration/testdata "$payload"
 
 # write_command HOST SCRIPT
 write_command() {
@@ -27,4 +27,5 @@ $2
 COMMAND
 }
 
-core='^Test(DoctorProves|CgroupV2Enforces|Limit(Memory|Pids|Disk)$|Isolation(OfMounts|IsTheSame.*)?$|SessionLife(From|Goes)|CleanupAfter)'
+# tests_for HOST prints the pattern that scripts/vm/tests gives a host.
+tests_for() { awk -v host="$1" '!/^#/ && host ~ $2 { print $1 }' scripts/vm/tests | paste -sd '|'; }
