@@ -71,6 +71,12 @@ func TestDockerfile(t *testing.T) {
 	}
 	expectOutput(t, h.call("exec", "--image", "app"), 0, "app /app a b: by default\n")
 	h.run(fields{"image": "app", "user": "app", "command": []string{"id", "-un"}, "cases": []fields{{"expected_stdout": "app"}}}).expect(t, nil)
+	// Both accounts have one id, so they cannot share a template.
+	b := h.startBatch("--parallel", "1")
+	for _, user := range []string{"user", "app", "user"} {
+		b.run(fields{"image": "app", "user": user, "command": []string{"id", "-un"}}).expect(t, want{"stdout": user + "\n"})
+	}
+	b.close()
 	const expected = "./README.md 1000\n./bin/show 0\n./bundle.tgz 1000\n./docs/README.md 0\n./logs/keep 1000\n./made 1000\n./src/a 1000\n./vendor/lib/b 5\n" +
 		"1 2 3\nfour\n\"a b\"\n7 hi\n"
 	if got := inside(`cd /app; find . -type f -printf '%p %U\n' | sort; cat made /usr/bin/END; echo $(stat -c %u /srv/word) $(head -c 2 /srv/word)`); got != expected {

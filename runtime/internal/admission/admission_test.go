@@ -60,18 +60,6 @@ func TestAdmit(t *testing.T) {
 }
 
 // In a template, "user" is the name of uid 1000, which an image may have given to an account of its own.
-func TestAnImagesOwnAccountGetsNoTemplate(t *testing.T) {
-	for user, want := range map[string]bool{"user": true, "root": true, "user:7": true, "app": false, "1000": false} {
-		a, err := Admit(job.Job{Command: []string{"true"}, User: user}, job.Options{Home: t.TempDir()})
-		if err != nil {
-			t.Fatal(err)
-		}
-		if a.Clonable() != want {
-			t.Errorf("%s: got %v", user, !want)
-		}
-	}
-}
-
 func TestAStepInherits(t *testing.T) {
 	options := job.Options{Home: t.TempDir()}
 	opening, err := Admit(parse(t, `{"language": "bash", "user": "root", "workdir": "/w", "env": {"A": "1", "B": "1"}, "allow_hosts": ["a.example"],
