@@ -10,6 +10,7 @@ import (
 
 	"github.com/hutch/hutch/images/internal/debian"
 	"github.com/hutch/hutch/images/internal/recipe"
+	"github.com/hutch/hutch/internal/host"
 )
 
 const stockSource = "stock recipe"
@@ -44,6 +45,9 @@ func (b *Builder) stock(ctx context.Context, name string, asParent bool) (image 
 		if image := b.current(name, inputs); image != nil {
 			return image, false, nil
 		}
+	}
+	if err := host.CheckLayerStorage(b.store.dir); err != nil {
+		return nil, false, err
 	}
 	// Stock recipes run on the host, so they stand only on each other. A user's image of a parent's name stays as it is.
 	published := name

@@ -12,6 +12,7 @@ import (
 	"github.com/docker/go-units"
 
 	"github.com/hutch/hutch/images/internal/layer"
+	"github.com/hutch/hutch/internal/host"
 )
 
 const (
@@ -44,6 +45,8 @@ func (s *Store) explain(err error) error {
 		return fmt.Errorf("the image is larger than %s when unpacked: raise $%s to allow it", sizeLimit(), sizeVariable)
 	case errors.Is(err, layer.ErrTooManyEntries):
 		return fmt.Errorf("the image has more than %s entries: raise $%s to allow it", entriesLimit(), entriesVariable)
+	case errors.Is(err, syscall.EPERM), errors.Is(err, syscall.EOPNOTSUPP):
+		return cmp.Or(host.CheckLayerStorage(s.dir), err)
 	case errors.Is(err, syscall.ENOSPC):
 		return fmt.Errorf(`the disk under %s is full (%w): free some space, as with "hutch image prune"`, s.dir, syscall.ENOSPC)
 	case errors.Is(err, syscall.EDQUOT):

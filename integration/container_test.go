@@ -8,11 +8,9 @@ import (
 	"testing"
 )
 
-func hasPodman() bool { return strings.HasSuffix(os.Getenv("HUTCH_TEST_VM"), "-podman") }
-
 func needPodman(t *testing.T) {
 	t.Helper()
-	if !hasPodman() {
+	if !strings.HasSuffix(os.Getenv("HUTCH_TEST_VM"), "-podman") {
 		t.Skip("runs in a VM with podman: scripts/vm/container")
 	}
 }

@@ -32,11 +32,11 @@ func expectChecks(t *testing.T, out output, code int, wanted map[string]string) 
 func TestDoctorProvesEachProtectionWithoutAnImage(t *testing.T) {
 	t.Parallel()
 	wanted := map[string]string{"large disk": "ok: at a quota"}
-	for _, name := range []string{"kernel", "ids", "namespaces", "cgroups", "sandbox", "network", "seccomp", "memory", "swap", "cpus", "pids", "timeout", "disk"} {
+	for _, name := range []string{"kernel", "ids", "namespaces", "cgroups", "sandbox", "network", "seccomp", "memory", "swap", "cpus", "pids", "timeout", "disk", "home"} {
 		wanted[name] = "ok"
 	}
 	wanted["layers"] = "ok: idmapped mounts"
-	if kernelBefore(5, 19) || hasPodman() { // A container's own files are an overlay.
+	if kernelBefore(5, 19) {
 		wanted["layers"] = "ok: copied once"
 	}
 	if rootless() {
@@ -57,6 +57,27 @@ func TestDoctorSaysThatAHomeWithoutIDMappedMountsNeedsCopies(t *testing.T) {
 	h := newEmptyHome(t)
 	out := finish(t, wrapped(t, h.command("doctor", "--json"), "unshare", "--mount", "sh", "-ec", `mount -t ramfs ramfs "$HUTCH_HOME"; exec "$@"`, "sh"))
 	expectChecks(t, out, 0, map[string]string{"sandbox": "ok", "layers": "ok: copied once"})
+}
+
+// A container's own files are such a place.
+func TestDoctorAndCommandsNameAHomeOnAnOverlay(t *testing.T) {
+	needRoot(t)
+	t.Parallel()
+	h := newEmptyHome(t)
+	onAnOverlay := func(script string) output {
+		return finish(t, wrapped(t, h.command(), "unshare", "--mount", "sh", "-ec",
+			`mkdir -p lower upper work; mount -t overlay -o lowerdir=lower,upperdir=upper,workdir=work overlay "$HUTCH_HOME"; `+script, "sh"))
+	}
+	const remedy = "give $HUTCH_HOME a volume"
+	expectChecks(t, onAnOverlay(`"$1" doctor --json`), 0, map[string]string{"sandbox": "ok", "home": "warning: " + remedy})
+	expectOutput(t, onAnOverlay(`"$1" image build base`), 125, "", remedy)
+	h.write("layer/etc/kept", "")
+	h.host("tar", "-cf", "layer.tar", "-C", "layer", "etc")
+	out := onAnOverlay(`"$1" image import -q tiny layer.tar >/dev/null; id=$("$1" session create --image tiny); trap '"$1" session rm $id' EXIT
+		"$1" session files rm $id /etc/kept; ! "$1" session commit $id other; "$1" session checkpoint $id`)
+	if out.code != 125 || strings.Count(out.stderr, remedy) != 2 {
+		t.Errorf("got %+v", out)
+	}
 }
 
 // Each host that lacks something is made in namespaces of the test's own, or for a moment in the VM.

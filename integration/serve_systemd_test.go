@@ -15,7 +15,7 @@ import (
 // As root it runs under the unit that hutch ships. An ordinary user starts it by hand.
 func TestServeInTheVMKeepsSandboxesOverARestart(t *testing.T) {
 	t.Parallel()
-	needVM(t)
+	needSystemd(t)
 	h := newHome(t, "base")
 	var s *server
 	var restart func()

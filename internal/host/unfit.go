@@ -2,8 +2,12 @@ package host
 
 import (
 	"errors"
+	"fmt"
 	"os"
+	"path/filepath"
 	"strings"
+
+	"golang.org/x/sys/unix"
 )
 
 // Unfit is something that the host lacks, and what its operator can do about it.
@@ -23,6 +27,20 @@ func CheckIDs() error {
 		return errors.New("an ordinary user's program must call sandbox.Init first in main")
 	}
 	return NamespaceError
+}
+
+// CheckLayerStorage returns an error for a folder that cannot hold a layer's deletions, or lie above one in a build.
+func CheckLayerStorage(dir string) error {
+	var system unix.Statfs_t
+	if err := unix.Statfs(dir, &system); errors.Is(err, unix.ENOENT) && dir != filepath.Dir(dir) {
+		return CheckLayerStorage(filepath.Dir(dir))
+	} else if system.Type != unix.OVERLAYFS_SUPER_MAGIC {
+		return nil
+	}
+	return &Unfit{
+		Problem: fmt.Sprintf("%s is on an overlay, as a container's own files are, which cannot hold image builds, checkpoints or images with deletions", dir),
+		Remedy:  "give $HUTCH_HOME a volume, as with --volume hutch:/var/lib/hutch",
+	}
 }
 
 // InContainer reports whether a container engine has left its mark on this system.

@@ -29,7 +29,8 @@ func prerequisites() []examination {
 }
 
 // conveniences are what only some commands need.
-func conveniences() (list []examination) {
+func conveniences() []examination {
+	list := []examination{{"home", (*prober).home, Warning}}
 	if _, err := os.Stat("/run/systemd/system"); err == nil && host.Rootless() {
 		list = append(list, examination{"linger", (*prober).linger, Warning})
 	}
@@ -48,6 +49,14 @@ func kernel(release host.Kernel, rootless bool) (string, error) {
 		}
 	}
 	return "Linux " + string(release), nil
+}
+
+func (p *prober) home() (string, error) {
+	dir, err := host.Home(p.options.Home)
+	if err != nil {
+		return "", err
+	}
+	return dir + " can hold images and checkpoints", host.CheckLayerStorage(dir)
 }
 
 // layers says how the files of images come to be a sandbox's own.

@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/hutch/hutch/internal/host"
 	"github.com/hutch/hutch/runtime/internal/checkpoint"
 	"github.com/hutch/hutch/runtime/internal/collect"
 	"github.com/hutch/hutch/runtime/job"
@@ -57,6 +58,9 @@ func nameCheckpoint(record store.Record, name string) (string, error) {
 
 // takeLayer returns a layer with the files as they are, and what it cost. The caller has the turn, and must tidy.
 func (s *supervisor) takeLayer(ctx context.Context, box *sandbox) (layer string, bytes int64, err error) {
+	if err := host.CheckLayerStorage(s.folder.Path()); err != nil {
+		return "", 0, &job.Error{Status: job.SandboxError, Reason: "host_unfit", Message: err.Error()}
+	}
 	record, layers := s.life.current(), s.folder.Layers()
 	dir, quota := s.folder.Files(record), min(int64(record.Job.Limits.Disk), 1<<60)*quotaFactor
 	room := func(below []string) (int64, error) {
