@@ -47,10 +47,11 @@ func (s *Store) explain(err error) error {
 		return fmt.Errorf("the image has more than %s entries: raise $%s to allow it", entriesLimit(), entriesVariable)
 	case errors.Is(err, syscall.EPERM), errors.Is(err, syscall.EOPNOTSUPP):
 		return cmp.Or(host.CheckLayerStorage(s.dir), err)
-	case errors.Is(err, syscall.ENOSPC):
-		return fmt.Errorf(`the disk under %s is full (%w): free some space, as with "hutch image prune"`, s.dir, syscall.ENOSPC)
-	case errors.Is(err, syscall.EDQUOT):
-		return fmt.Errorf(`the disk under %s is full (%w): free some space, as with "hutch image prune"`, s.dir, syscall.EDQUOT)
+	}
+	for _, full := range []error{syscall.ENOSPC, syscall.EDQUOT} {
+		if errors.Is(err, full) {
+			return fmt.Errorf(`the disk under %s is full (%w): free some space, as with "hutch image prune"`, s.dir, full)
+		}
 	}
 	return err
 }

@@ -53,6 +53,12 @@ func InContainer() bool {
 	return os.Getenv("KUBERNETES_SERVICE_HOST") != ""
 }
 
+// UnderSystemd reports whether systemd manages this system.
+func UnderSystemd() bool {
+	_, err := os.Stat("/run/systemd/system")
+	return err == nil
+}
+
 // Sysctl returns a setting of the kernel, such as "user.max_user_namespaces", or "" if this kernel has none.
 func Sysctl(name string) string {
 	value, _ := os.ReadFile("/proc/sys/" + strings.ReplaceAll(name, ".", "/"))

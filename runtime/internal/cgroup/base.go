@@ -28,8 +28,8 @@ func claimBase() (string, error) {
 	switch {
 	case filepath.Base(own) == hostLeaf:
 		return filepath.Dir(own), nil
-	case underSystemd() && delegated(own):
-	case underSystemd():
+	case host.UnderSystemd() && delegated(own):
+	case host.UnderSystemd():
 		if err := enterScope(own); err != nil {
 			return "", err
 		}
@@ -94,7 +94,7 @@ func noController(base, name string) string {
 		return problem + fmt.Sprintf("boot with cgroup_enable=%s and without cgroup_disable=, or have the container's engine pass it on", name)
 	case strings.Contains(base, "/user@"):
 		return problem + `run "sudo systemctl edit user@.service", add "[Service]" and "Delegate=cpu memory pids", and restart the host`
-	case underSystemd():
+	case host.UnderSystemd():
 		return problem + "set Delegate=yes in the unit that starts hutch"
 	}
 	return problem + fmt.Sprintf("write +%s to cgroup.subtree_control in each group above it", name)

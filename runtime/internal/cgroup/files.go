@@ -1,42 +1,21 @@
 package cgroup
 
 import (
-	"errors"
 	"os"
 	"strconv"
 	"strings"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/hutch/hutch/runtime/internal/procfs"
 )
 
 // These use system calls directly: package os would add each cgroup file to the poller, which triples their cost.
 
 // readFile returns "" for a file that cannot be read.
 func readFile(path string) string {
-	content, _ := readOrFail(path)
+	content, _ := procfs.ReadFile(path)
 	return content
-}
-
-func readOrFail(path string) (string, error) {
-	fd, err := unix.Open(path, unix.O_RDONLY|unix.O_CLOEXEC, 0)
-	if err != nil {
-		return "", err
-	}
-	defer unix.Close(fd)
-	var (
-		content strings.Builder
-		buffer  [1024]byte
-	)
-	for {
-		size, err := unix.Read(fd, buffer[:])
-		if errors.Is(err, unix.EINTR) {
-			continue
-		}
-		if size <= 0 {
-			return content.String(), err
-		}
-		content.Write(buffer[:size])
-	}
 }
 
 func writeFile(path, value string) error {

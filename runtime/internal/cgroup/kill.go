@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/hutch/hutch/runtime/internal/procfs"
 )
 
 const (
@@ -93,11 +95,11 @@ func killEach(dir string) {
 // empty is false for a group that cannot be read, as when this process has run out of descriptors.
 func empty(dir string) bool {
 	gone := func(err error) bool { return errors.Is(err, unix.ENOENT) || errors.Is(err, unix.ENODEV) }
-	if events, err := readOrFail(dir + "/cgroup.events"); !gone(err) {
+	if events, err := procfs.ReadFile(dir + "/cgroup.events"); !gone(err) {
 		return err == nil && field(events, "populated") == 0
 	}
 	return !slices.ContainsFunc(tree(dir), func(group string) bool {
-		tasks, err := readOrFail(group + "/tasks")
+		tasks, err := procfs.ReadFile(group + "/tasks")
 		return tasks != "" || err != nil && !gone(err)
 	})
 }

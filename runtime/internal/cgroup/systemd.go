@@ -30,8 +30,6 @@ type property struct {
 	Value dbus.Variant
 }
 
-func underSystemd() bool { return exists("/run/systemd/system") }
-
 // delegated reports whether systemd has promised to leave a group's inside alone, and to this user.
 func delegated(dir string) bool {
 	for _, name := range []string{"trusted.delegate", "user.delegate"} {

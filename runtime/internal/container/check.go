@@ -11,6 +11,7 @@ import (
 	"sync"
 
 	"github.com/hutch/hutch/internal/host"
+	"github.com/hutch/hutch/runtime/internal/procfs"
 )
 
 // The checks here look at a process from the host's /proc, so they rest on nothing that the sandbox says.
@@ -51,7 +52,7 @@ func (c *Container) checkClone(clone int) (_ Namespaces, err error) {
 }
 
 func checkMounts(pid int) error {
-	mounts, err := readProc(pid, "mounts")
+	mounts, err := procfs.Read(pid, "mounts")
 	if err != nil {
 		return err
 	}
@@ -71,11 +72,11 @@ type Parent struct {
 
 // NewParent looks at an interpreter that is ready to fork.
 func NewParent(pid int) (Parent, error) {
-	status, err := readProc(pid, "status")
+	status, err := procfs.Read(pid, "status")
 	if err != nil {
 		return Parent{}, err
 	}
-	filters, _ := strconv.Atoi(statusField(status, "Seccomp_filters"))
+	filters, _ := strconv.Atoi(procfs.Field(status, "Seccomp_filters"))
 	own, err := namespacesOf(pid, "cgroup")
 	return Parent{pid, filters, own["cgroup"]}, err
 }
@@ -114,12 +115,12 @@ func (f Fork) Check(pid int) error {
 }
 
 func (f Fork) checkStatus(pid int) error {
-	status, err := readProc(pid, "status")
+	status, err := procfs.Read(pid, "status")
 	if err != nil {
 		return err
 	}
 	// In its parent's session, it could signal the parent from inside its own pid namespace.
-	if session, _, _ := strings.Cut(statusField(status, "NSsid"), "\t"); session != fmt.Sprint(pid) {
+	if session, _, _ := strings.Cut(procfs.Field(status, "NSsid"), "\t"); session != fmt.Sprint(pid) {
 		return errors.New("it has no session of its own")
 	}
 	ids := strings.TrimSpace(strings.Repeat(fmt.Sprint(host.SandboxIDBase()+f.ID, "\t"), 4))
@@ -138,7 +139,7 @@ func (f Fork) checkStatus(pid int) error {
 		{"NoNewPrivs", "1"},
 		{"Seccomp_filters", fmt.Sprint(f.Parent.filters + 1)},
 	} {
-		if got := statusField(status, field[0]); got != field[1] {
+		if got := procfs.Field(status, field[0]); got != field[1] {
 			return fmt.Errorf("its %s is %q, not %q", field[0], got, field[1])
 		}
 	}

@@ -40,14 +40,12 @@ func run(ctx context.Context, from provider, j job.Job, options job.Options) (jo
 		return conclude(j, runner.Report{}, err, options.AuditLog)
 	}
 	report, err := from.lend(ctx, admitted, func(source runner.Source) (runner.Report, error) {
-		if many, ok := source.(judge.Source); ok && len(admitted.Cases) > 0 {
-			return judge.Run(ctx, many, admitted, func(each runner.Report) {
+		if len(admitted.Cases) > 0 { // Every provider that takes cases lends such a source.
+			return judge.Run(ctx, source.(judge.Source), admitted, func(each runner.Report) {
 				if options.OnCase != nil {
 					options.OnCase(resultOfCase(each))
 				}
 			})
-		} else if len(admitted.Cases) > 0 {
-			return runner.Report{}, errors.New("cases need a fresh sandbox each")
 		}
 		sandbox, err := source.Open(admitted, nil)
 		if err != nil {

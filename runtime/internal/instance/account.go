@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/hutch/hutch/internal/host"
+	"github.com/hutch/hutch/runtime/internal/inroot"
 	"github.com/hutch/hutch/runtime/job"
 )
 
@@ -49,4 +50,12 @@ func (i *Instance) lookUp(file, key string, otherwise []string) []string {
 // Variables returns those that a login sets.
 func (a Account) Variables() map[string]string {
 	return map[string]string{"USER": a.Name, "HOME": a.Home}
+}
+
+// Shell returns bash where an image has that, and otherwise sh.
+func Shell(root inroot.Root) string {
+	if root.Exists("/bin/bash") {
+		return "/bin/bash"
+	}
+	return "/bin/sh"
 }

@@ -99,10 +99,7 @@ func userFiles(root inroot.Root, imageDigest string, userLast bool) map[string]s
 		// A server that is given "localhost" must choose the address that its clients will.
 		preferIPv4 = "precedence ::ffff:0:0/96 100\n"
 	)
-	shell := "/bin/sh"
-	if root.Exists("/bin/bash") {
-		shell = "/bin/bash"
-	}
+	shell := Shell(root)
 	own := func(name string) string { return root.Read(name, longestAccounts) }
 	accounts := func(name, rootEntry, userEntry string) string {
 		if userLast {

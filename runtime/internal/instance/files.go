@@ -38,10 +38,14 @@ func Within(path, dir string) bool {
 func (i *Instance) inside(path string, use func(inroot.Root)) {
 	if !i.Mounted(path) {
 		use(i.Files())
-	} else if root, err := os.OpenFile(fmt.Sprintf("/proc/%d/root", i.Guest.PID), unix.O_PATH, 0); err == nil {
+	} else if root, err := i.openMountedRoot(); err == nil {
 		use(inroot.Root{Dir: root})
 		_ = root.Close()
 	}
+}
+
+func (i *Instance) openMountedRoot() (*os.File, error) {
+	return os.OpenFile(fmt.Sprintf("/proc/%d/root", i.Guest.PID), unix.O_PATH, 0)
 }
 
 // Exists looks into the mounts too.

@@ -41,7 +41,7 @@ func (i *Instance) OpenTerminal(uid int) (master, slave *os.File, err error) {
 }
 
 func (i *Instance) openMaster() (int, error) {
-	root, err := os.OpenFile(fmt.Sprintf("/proc/%d/root", i.Guest.PID), unix.O_PATH, 0)
+	root, err := i.openMountedRoot()
 	if err != nil {
 		return -1, err
 	}

@@ -31,7 +31,7 @@ func prerequisites() []examination {
 // conveniences are what only some commands need.
 func conveniences() []examination {
 	list := []examination{{"home", (*prober).home, Warning}}
-	if _, err := os.Stat("/run/systemd/system"); err == nil && host.Rootless() {
+	if host.UnderSystemd() && host.Rootless() {
 		list = append(list, examination{"linger", (*prober).linger, Warning})
 	}
 	return list

@@ -5,10 +5,10 @@ import (
 	"context"
 	"fmt"
 	"os"
-	"strings"
 	"time"
 
 	"github.com/hutch/hutch/runtime/internal/cgroup"
+	"github.com/hutch/hutch/runtime/internal/procfs"
 	"github.com/hutch/hutch/runtime/internal/verdict"
 	"github.com/hutch/hutch/runtime/job"
 )
@@ -181,9 +181,7 @@ func (p Place) refusals() int64 {
 
 // peakResidentOf returns 0 for a process that has gone.
 func peakResidentOf(pid int) (bytes int64) {
-	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
-	_, value, _ := strings.Cut(string(status), "\nVmHWM:")
-	_, _ = fmt.Sscan(value, &bytes)
+	_, _ = fmt.Sscan(procfs.StatusField(pid, "VmHWM"), &bytes)
 	return bytes << 10
 }
 

@@ -140,10 +140,7 @@ func (r *Runner) makeWorkdir(ctx context.Context, a *admission.Admitted) error {
 }
 
 func (r *Runner) runSetup(ctx context.Context, a *admission.Admitted) (ending Ending, err error) {
-	shell, left := "/bin/sh", a.Limits.SetupTimeout
-	if r.Sandbox.Files().Exists("/bin/bash") {
-		shell = "/bin/bash"
-	}
+	shell, left := instance.Shell(r.Sandbox.Files()), a.Limits.SetupTimeout
 	for _, command := range a.Setup {
 		began := r.Sandbox.Processes.Now()
 		setup := phase{kind: verdict.Setup, name: fmt.Sprintf("the setup command %.200q", command), argv: []string{shell, "-c", command}, wallTime: left}

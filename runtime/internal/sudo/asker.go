@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/hutch/hutch/runtime/internal/procfs"
 )
 
 // An asker is the script's inner shell.
@@ -19,7 +21,7 @@ type asker struct{ pid, pidfd int }
 func (a *asker) serve(start Starter) {
 	const pollTime = 100
 	stopped := a.awaitStop()
-	parent, _ := strconv.Atoi(statusField(a.pid, "PPid"))
+	parent, _ := strconv.Atoi(procfs.StatusField(a.pid, "PPid"))
 	script, scriptErr := unix.PidfdOpen(parent, 0)
 	defer unix.Close(script)
 	request, err := a.read()
@@ -51,7 +53,7 @@ func (a *asker) serve(start Starter) {
 
 func (a *asker) awaitStop() bool {
 	for deadline := time.Now().Add(stopPatience); time.Now().Before(deadline) && !hasExited(a.pidfd); time.Sleep(time.Millisecond) {
-		if strings.HasPrefix(strings.ToUpper(statusField(a.pid, "State")), "T") {
+		if strings.HasPrefix(strings.ToUpper(procfs.StatusField(a.pid, "State")), "T") {
 			return true
 		}
 	}
@@ -107,12 +109,4 @@ func (a *asker) release() {
 func hasExited(pidfd int) bool {
 	ready, _ := unix.Poll([]unix.PollFd{{Fd: int32(pidfd), Events: unix.POLLIN}}, 0)
 	return ready > 0
-}
-
-// statusField returns "" for a process that has gone. The kernel escapes line ends in its name.
-func statusField(pid int, name string) string {
-	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
-	_, rest, _ := strings.Cut(string(status), "\n"+name+":\t")
-	value, _, _ := strings.Cut(rest, "\n")
-	return value
 }

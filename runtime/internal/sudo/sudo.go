@@ -13,6 +13,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/hutch/hutch/runtime/internal/procfs"
 )
 
 // Script is the sandbox's sudo.
@@ -91,7 +93,7 @@ func (s *Server) listen() {
 // find returns the job's process that has this id inside.
 func (s *Server) find(inside string) (*asker, Starter) {
 	for pid := range s.trees() {
-		if !strings.HasSuffix(statusField(pid, "NSpid"), "\t"+inside) {
+		if !strings.HasSuffix(procfs.StatusField(pid, "NSpid"), "\t"+inside) {
 			continue
 		}
 		// If the id has passed to a stranger before this, that one is in no tree.
