@@ -177,12 +177,14 @@ func TestCgroupWithoutAControllerIsRefused(t *testing.T) {
 	expectChecks(t, run("doctor", "--json"), 1, map[string]string{"cpus": "failed: Delegate=yes", "memory": "ok: killed"})
 
 	// A worker has made the next sandbox by the time that a call without the flag comes.
-	calls := inScope(`for _ in 1 2 3 4 5; do "$@" --allow-missing cpus true; done; "$@" true; "$1" pool stop`, "exec", "--json", "--linger", "1h")
+	// In the namespace, libcontainer cannot turn the controller on again in the slice.
+	calls := inScope(`exec unshare --cgroup --mount sh -ec 'umount -l /sys/fs/cgroup; mount -t cgroup2 cgroup2 /sys/fs/cgroup
+		for _ in 1 2 3 4 5; do "$@" --allow-missing cpus true; done; "$@" true || :; "$1" pool stop' sh "$@"`, "exec", "--json", "--linger", "1h")
 	results := slices.Collect(strings.Lines(calls.stdout))
 	if len(results) != 6 {
 		t.Fatalf("got %+v", calls)
 	}
-	parseResult(t, results[4], "").expect(t, want{"isolation.warm": true})
+	parseResult(t, results[4], "").expect(t, want{"isolation.warm": true, "isolation.missing": []string{"cpus"}})
 	parseResult(t, results[5], "").expect(t, want{"status": "sandbox_error", "reason": "missing_protection"})
 }
 
