@@ -63,7 +63,7 @@ func TestLingerLeavesAPoolOnlyIfAsked(t *testing.T) {
 	expectOutput(t, h.call("pool", "ls", "--json"), 0, "[]\n")
 
 	h.must("run", "--linger=1h", "args.py")
-	h.onlyWorker()
+	worker := h.onlyWorker()
 	h.result("run", "--json", "--linger", "1h", "args.py", "a").expect(t, want{"stdout": "a\n", "isolation.warm": true, "isolation.forked": true})
 	expectOutput(t, h.call("run", "args.py", "--linger", "1h"), 0, "--linger 1h\n")
 	h.must("exec", "true")
@@ -72,7 +72,11 @@ func TestLingerLeavesAPoolOnlyIfAsked(t *testing.T) {
 	}
 	h.expectServed(1)
 	h.result("exec", "--json", "--linger", "1ms", "true").expect(t, want{"isolation.warm": true})
-	eventually(t, "the idle worker has gone", func() bool { return len(h.processes()) == 0 })
+	// By its id too, since AppArmor may hide the variables by which processes knows it.
+	eventually(t, "the idle worker has gone", func() bool {
+		stat := contentOf(fmt.Sprintf("/proc/%d/stat", worker.PID))
+		return (stat == "" || strings.Contains(stat, ") Z ")) && len(h.processes()) == 0
+	})
 	if left := glob(h.Dir + "/pool/*"); left != nil {
 		t.Errorf("left behind: %q", left)
 	}
