@@ -64,6 +64,26 @@ name' locked; echo one >own/deep/file; ln own/deep/file linked; ln -s nowhere br
 	h.step(id, exact, asRoot).expect(t, want{"stdout": later})
 }
 
+func TestRollbackRestoresExtendedAttributes(t *testing.T) {
+	t.Parallel()
+	h := newHome(t, "python")
+	id := h.session("--image", "python")
+	both := func(statement, printed string) {
+		t.Helper()
+		h.step(id, "mkdir -p d; touch d/f; python3 -c 'from os import *\nfor p in \"d\", \"d/f\": "+statement+"'").
+			expect(t, want{"status": "ok", "stdout": printed + printed})
+	}
+	const show = `print(*[(n, len(getxattr(p, n))) for n in sorted(listxattr(p))])`
+	both(`setxattr(p, "user.long", b"v" * 1000); setxattr(p, "user.gone", b"")`, "")
+	h.must("session", "checkpoint", id, "first")
+	both(`setxattr(p, "user.long", b"v"); removexattr(p, "user.gone")`, "")
+	h.must("session", "checkpoint", id, "second")
+	h.must("session", "rollback", id, "second")
+	both(show, "('user.long', 1)\n")
+	h.must("session", "rollback", id, "first")
+	both(show, "('user.gone', 0) ('user.long', 1000)\n")
+}
+
 func TestLiveForksAreApartAndOutliveTheirParent(t *testing.T) {
 	t.Parallel()
 	h := newHome(t, "base")
