@@ -3,7 +3,6 @@ package layer
 import (
 	"archive/tar"
 	"context"
-	"errors"
 	"io"
 	"os"
 	"path"
@@ -14,6 +13,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/hutch/hutch/internal/host"
+	"github.com/hutch/hutch/internal/xattr"
 	"github.com/hutch/hutch/internal/upperdir"
 )
 
@@ -152,24 +152,20 @@ func describe(name string, stat *unix.Stat_t, idBase int) *tar.Header {
 }
 
 func readXattrs(fd int) (map[string]string, error) {
-	size, err := unix.Flistxattr(fd, nil)
-	if size == 0 || errors.Is(err, unix.ENOTSUP) {
-		return nil, nil
-	}
-	const xattrMax = 64 << 10 // for a list of names, and for a value
-	buffer := make([]byte, xattrMax)
-	if size, err = unix.Flistxattr(fd, buffer); err != nil {
+	names, err := xattr.Names(fd)
+	if len(names) == 0 {
 		return nil, err
 	}
 	records := map[string]string{}
-	for name := range strings.SplitSeq(string(buffer[:size]), "\x00") {
+	for _, name := range names {
 		if !isKeptXattr(name) || strings.Contains(name, "=") { // Tar cannot store such a name.
 			continue
 		}
-		if size, err = unix.Fgetxattr(fd, name, buffer); err != nil {
+		value, err := xattr.Value(fd, name)
+		if err != nil {
 			return nil, err
 		}
-		records[xattrRecord+name] = string(buffer[:size])
+		records[xattrRecord+name] = string(value)
 	}
 	return records, nil
 }

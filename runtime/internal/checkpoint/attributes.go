@@ -8,6 +8,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/hutch/hutch/internal/dirfd"
+	"github.com/hutch/hutch/internal/xattr"
 )
 
 // copyAttributes sets the mode after the owner, a change of which clears the setuid bit.
@@ -55,7 +56,7 @@ func copyXattrs(from, to int) error {
 		}
 	}
 	for _, name := range wanted {
-		value, readErr := readSized(func(buffer []byte) (int, error) { return unix.Fgetxattr(from, name, buffer) })
+		value, readErr := xattr.Value(from, name)
 		if err = errors.Join(err, readErr); readErr == nil {
 			err = errors.Join(err, unix.Fsetxattr(to, name, value, 0))
 		}
@@ -65,21 +66,8 @@ func copyXattrs(from, to int) error {
 
 // listXattrs names those that a job can set, but none that overlayfs would obey.
 func listXattrs(fd int) ([]string, error) {
-	list, err := readSized(func(buffer []byte) (int, error) { return unix.Flistxattr(fd, buffer) })
-	if errors.Is(err, unix.ENOTSUP) {
-		return nil, nil
-	}
-	return slices.DeleteFunc(strings.Split(string(list), "\x00"), func(name string) bool {
+	names, err := xattr.Names(fd)
+	return slices.DeleteFunc(names, func(name string) bool {
 		return strings.HasPrefix(name, "user.overlay.") || !strings.HasPrefix(name, "user.") && !strings.HasPrefix(name, "system.posix_acl_")
 	}), err
-}
-
-func readSized(read func([]byte) (int, error)) ([]byte, error) {
-	size, err := read(nil)
-	if err != nil || size == 0 {
-		return nil, err
-	}
-	buffer := make([]byte, size)
-	size, err = read(buffer)
-	return buffer[:max(size, 0)], err
 }

@@ -2,33 +2,32 @@ package fileops
 
 import (
 	"cmp"
+	"slices"
 	"strconv"
 	"strings"
 
 	"golang.org/x/sys/unix"
 
-	"github.com/hutch/hutch/internal/dirfd"
+	"github.com/hutch/hutch/internal/xattr"
 	"github.com/hutch/hutch/runtime/job"
 	"github.com/hutch/hutch/runtime/session/internal/wire"
 )
 
 const (
-	userAttributes = "user."
-	// largestAttribute is the kernel's limit on a value, and on a list of names.
-	largestAttribute = 64 << 10
-	longestAccounts  = 1 << 20
+	userAttributes  = "user."
+	longestAccounts = 1 << 20
 )
 
 // Detail adds owners, attributes and the types of links' targets to entries.
 func (r Root) Detail(entries []job.Entry) ([]wire.FileInfo, error) {
 	users, groups := r.names("/etc/passwd"), r.names("/etc/group")
-	infos, buffer, room := make([]wire.FileInfo, len(entries)), make([]byte, largestAttribute), maxBytes
+	infos, room := make([]wire.FileInfo, len(entries)), maxBytes
 	for i, e := range entries {
 		uid, gid := strconv.Itoa(e.UID), strconv.Itoa(e.GID)
 		infos[i] = wire.FileInfo{Entry: e, Owner: cmp.Or(users[uid], uid), Group: cmp.Or(groups[gid], gid)}
 		switch name := cmp.Or(string(e.PathBase64), e.Path); e.Type {
 		case "file", "dir":
-			infos[i].Attributes = r.attributes(name, buffer)
+			infos[i].Attributes = r.attributes(name)
 		case "symlink":
 			if stat, found := r.Root.Stat(name); found {
 				infos[i].TargetType = cmp.Or(map[uint32]string{unix.S_IFREG: "file", unix.S_IFDIR: "dir"}[stat.Mode&unix.S_IFMT], "other")
@@ -55,31 +54,26 @@ func (r Root) names(file string) map[string]string {
 	return names
 }
 
-func (r Root) attributes(name string, buffer []byte) (values map[string]string) {
+func (r Root) attributes(name string) (values map[string]string) {
 	fd, err := r.Descriptor(name, unix.O_PATH|unix.O_NOFOLLOW)
 	if err != nil {
 		return nil
 	}
 	defer unix.Close(fd)
-	for _, attribute := range attributeNames(fd, userAttributes, buffer) {
-		if size, err := unix.Getxattr(dirfd.Path(fd), attribute, buffer); err == nil {
+	for _, attribute := range attributeNames(fd, userAttributes) {
+		if value, err := xattr.Value(fd, attribute); err == nil {
 			if values == nil {
 				values = map[string]string{}
 			}
-			values[strings.TrimPrefix(attribute, userAttributes)] = string(buffer[:size])
+			values[strings.TrimPrefix(attribute, userAttributes)] = string(value)
 		}
 	}
 	return values
 }
 
-func attributeNames(fd int, prefix string, buffer []byte) (names []string) {
-	size, _ := unix.Listxattr(dirfd.Path(fd), buffer)
-	for name := range strings.SplitSeq(string(buffer[:max(size, 0)]), "\x00") {
-		if strings.HasPrefix(name, prefix) {
-			names = append(names, name)
-		}
-	}
-	return names
+func attributeNames(fd int, prefix string) []string {
+	names, _ := xattr.Names(fd)
+	return slices.DeleteFunc(names, func(name string) bool { return !strings.HasPrefix(name, prefix) })
 }
 
 // SetAttributes replaces some of the extended attributes of an open file.
@@ -88,7 +82,7 @@ func SetAttributes(fd int, attributes wire.Attributes) error {
 		return nil
 	}
 	prefix := userAttributes + attributes.Prefix
-	for _, name := range attributeNames(fd, prefix, make([]byte, largestAttribute)) {
+	for _, name := range attributeNames(fd, prefix) {
 		if err := unix.Fremovexattr(fd, name); err != nil {
 			return explain("remove the attribute", name, err)
 		}
