@@ -13,8 +13,8 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/hutch/hutch/internal/host"
-	"github.com/hutch/hutch/internal/xattr"
 	"github.com/hutch/hutch/internal/upperdir"
+	"github.com/hutch/hutch/internal/xattr"
 )
 
 // Folder reads a layer or an overlay's upper dir, whose owners are shifted by idBase. It goes by descriptors, follows
