@@ -73,10 +73,7 @@ func TestLingerLeavesAPoolOnlyIfAsked(t *testing.T) {
 	h.expectServed(1)
 	h.result("exec", "--json", "--linger", "1ms", "true").expect(t, want{"isolation.warm": true})
 	// By its id too, since AppArmor may hide the variables by which processes knows it.
-	eventually(t, "the idle worker has gone", func() bool {
-		stat := contentOf(fmt.Sprintf("/proc/%d/stat", worker.PID))
-		return (stat == "" || strings.Contains(stat, ") Z ")) && len(h.processes()) == 0
-	})
+	eventually(t, "the idle worker has gone", func() bool { return hasEnded(worker.PID) && len(h.processes()) == 0 })
 	if left := glob(h.Dir + "/pool/*"); left != nil {
 		t.Errorf("left behind: %q", left)
 	}
